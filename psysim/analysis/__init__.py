@@ -1,0 +1,1 @@
+"""The methods on users' own data: `score`, `posthoc` and `fit`."""

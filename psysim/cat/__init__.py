@@ -1,0 +1,1 @@
+"""Adaptive testing: selection, exposure control, stopping, and the loop that joins them."""

@@ -1,0 +1,1 @@
+"""Cognitive diagnosis: Q-matrices, models, populations, EM, Gibbs and distance classifiers."""

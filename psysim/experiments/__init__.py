@@ -1,0 +1,1 @@
+"""Built-in experiments: `generate`, `analyse` and their settings."""

@@ -1,0 +1,1 @@
+"""Compilation and random numbers, for all kernels."""

@@ -1,0 +1,63 @@
+"""The one decorator under which every kernel is compiled and cached."""
+
+import os
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+import numba
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
+from platformdirs import user_cache_path
+
+from psysim import clock
+from psysim.fingerprint import fingerprint, with_imports
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Lets loops be reordered and vectorised. Unlike fastmath=True, it keeps NaN and infinity.
+VECTORISE = {"reassoc", "contract", "arcp", "nsz"}
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function on first use and keep the result on disk. Options go to `numba.njit`."""
+    if function is None:
+        return partial(kernel, **options)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if not numba.config.DISABLE_JIT:
+        _cache_on_disk(compiled, function)
+    return compiled
+
+
+# For functions that only other kernels call: no Python entry point, so they compile sooner.
+helper = partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@cache
+def _cache_folder(source: str) -> Path:
+    # Numba overlooks an edit to a callee in another file, so the folder's name covers them all.
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("psysim") / "kernels"
+    return Path(root, fingerprint(with_imports(Path(source)))[:20])
+
+
+def _cache_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_folder(function.__code__.co_filename))
+    try:
+        compiled.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    compile_or_load = compiled.compile
+
+    # Two processes that save different signatures at once would swap Numba's data files.
+    def in_turn(signature: Any) -> Any:
+        lock = FileLock(Path(compiled.stats.cache_path, f"{function.__name__}.lock"))
+        with clock.paused(), global_compiler_lock, lock:
+            return compile_or_load(signature)
+
+    compiled.compile = in_turn

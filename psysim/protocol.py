@@ -1,0 +1,104 @@
+"""Types with which an experiment declares its settings."""
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError
+from pydantic_core import core_schema
+
+from psysim.errors import InputError, suggest
+from psysim.validation import explain
+
+
+class Settings(BaseModel):
+    """A group of settings. The docstring under a field is its description for users."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Return the settings that a user gave, or raise `InputError` in plain words."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(explain(error, cls)) from None
+
+
+@dataclass(frozen=True)
+class OwnFunction:
+    """A setting that names a function of the user's, as `file.py:function`. Call it to use it."""
+
+    file: Path
+    name: str
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.function(*arguments, **keywords)
+
+    def __str__(self) -> str:
+        return f"{self.file.as_posix()}:{self.name}"
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        module = import_file(self.file)
+        if not callable(getattr(module, self.name, None)):
+            valid = [name for name, value in vars(module).items() if callable(value)]
+            raise InputError(
+                f"{self.file.name} has no function {self.name!r}. {suggest(self.name, valid)}"
+            )
+        return getattr(module, self.name)
+
+    @classmethod
+    def _parse(cls, value: Any) -> "OwnFunction":
+        if isinstance(value, cls):
+            return value
+        file, _, name = value.rpartition(":") if isinstance(value, str) else ("", "", "")
+        if not (file.endswith(".py") and name.isidentifier()):
+            raise ValueError("Input should be a function of your own, as file.py:function")
+        return cls(Path(file), name)
+
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, _source: Any, _handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(cls._parse)
+
+
+_own_folders: set[Path] = set()
+
+
+@cache
+def import_file(file: Path) -> ModuleType:
+    """Import a user's Python file, which may import the modules beside it."""
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    use_own_folder(file.resolve().parent)
+    name = f"psysim_own_{sha256(bytes(file.resolve())).hexdigest()[:16]}"
+    spec = spec_from_file_location(name, file.resolve())
+    assert spec and spec.loader
+    module = sys.modules[name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def use_own_folder(folder: Path) -> None:
+    """Let `import` find this folder's modules, and not namesakes from another study or edit."""
+    if sys.path[0] == str(folder):
+        return
+    others = _own_folders - {folder}
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") if others else None
+        if file and not name.startswith("psysim_own_") and others & set(Path(file).parents):
+            del sys.modules[name]
+    _own_folders.add(folder)
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if Path(entry) not in _own_folders)]
+    importlib.invalidate_caches()

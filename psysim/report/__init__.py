@@ -1,0 +1,1 @@
+"""Summaries, tables, figures and verdicts, made from a cube alone."""

@@ -1,0 +1,1 @@
+"""Whole runs: the study engine and the reports, joined for Snakemake and for Python."""
