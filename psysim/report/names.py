@@ -1,0 +1,44 @@
+"""Names of factors and levels: how they are printed, and how a study file's are matched."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+# Where several measures are shown together, they are the levels of this factor.
+MEASURE = "measure"
+
+
+def level_text(level: object) -> str:
+    """Return a level as it is printed: 100.0 as 100."""
+    return f"{level:.12g}" if isinstance(level, float) else str(level)
+
+
+def position(level: object, levels: Sequence[object]) -> int | None:
+    """Return where a level stands among `levels`. 1 is 1.0, and letter case only breaks ties."""
+    for form in (level_text, _loosely):
+        forms = [form(other) for other in levels]
+        if form(level) in forms:
+            return forms.index(form(level))
+    return None
+
+
+def _loosely(level: object) -> str:
+    try:
+        return level_text(float(str(level)))
+    except ValueError:
+        return str(level).casefold()
+
+
+def misspelling_of(name: str, valid: Iterable[object]) -> str | None:
+    """Return the valid name that `name` is a slip of the pen for, if any.
+
+    Names that differ in a number, or of which one holds the other, are siblings and not slips.
+
+    >>> misspelling_of("examines", ["examinees"]), misspelling_of("DINA", ["GDINA"])
+    ('examinees', None)
+    """
+    for near in get_close_matches(name, map(level_text, valid), cutoff=0.8):
+        same_numbers = re.findall(r"\d+", name) == re.findall(r"\d+", near)
+        if same_numbers and name not in near and near not in name:
+            return near
+    return None
