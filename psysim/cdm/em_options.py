@@ -1,0 +1,40 @@
+"""The options of a fit by EM, and the sizes that it takes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from psysim.errors import InputError
+from psysim.protocol import Settings
+
+EM_MAX_ATTRIBUTES = 16
+
+Structure = Literal["saturated", "higher-order", "independent"]
+
+
+class EmOptions(Settings):
+    """How to fit a model by EM."""
+
+    monotone: bool = False
+    """For EM: whether mastering one more attribute may never lower the chance of passing."""
+    structure: Structure = "saturated"
+    """EM's model of the population: a free proportion for each profile (`saturated`), attributes
+    that are independent given a normal trait (`higher-order`), or `independent` ones."""
+    start: Literal["monotone", "random"] = "monotone"
+    """EM's first start: probabilities that rise evenly from 0.2 to 0.8, or random rising ones."""
+    starts: int | None = Field(None, ge=1, le=1000)
+    """The number of EM starts, of which the best is kept. All but the first are random."""
+    tolerance: float = Field(1e-3, gt=0)
+    """EM stops when it expects to gain less than this in log-likelihood."""
+    max_cycles: int = Field(20_000, ge=1)
+    """The greatest number of E-steps from one start."""
+
+
+def check_em_size(attributes: int, method: str = "EM") -> None:
+    """Refuse a number of attributes whose profiles are too many to go through."""
+    if attributes > EM_MAX_ATTRIBUTES:
+        raise InputError(
+            f"{attributes} attributes make 2^{attributes} profiles, which is too large for "
+            f"{method}: it takes at most {EM_MAX_ATTRIBUTES} attributes. Use the sequential Gibbs "
+            "sampler (method gibbs), which never lists the profiles."
+        )

@@ -1,0 +1,142 @@
+"""The G-DINA family: each model is a table of pass probabilities by step and reduced group."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from psysim.cdm.profiles import all_profiles, labels, pack
+from psysim.cdm.qmatrix import QMatrix
+from psysim.errors import InputError
+
+Model = Literal["dina", "dino", "acdm", "llm", "rrum", "gdina"]
+Scoring = Literal["sequential", "non-sequential"]
+
+MAX_STEP_ATTRIBUTES = 12
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where each step's reduced groups lie in the one flat vector of pass probabilities.
+
+    DINA and DINO have two groups a step, with probabilities g and 1 − s. The other models have
+    a group for each pattern of the step's attributes, bit i being the i-th that it needs.
+    """
+
+    q: QMatrix
+    model: Model
+
+    def __post_init__(self) -> None:
+        widest = int(self.widths.argmax())
+        if self.widths[widest] > MAX_STEP_ATTRIBUTES:
+            raise InputError(
+                f"Item {self.q.items[self.q.step_item[widest]]} needs {self.widths[widest]} "
+                f"attributes, and {self.model} takes at most {MAX_STEP_ATTRIBUTES} for one item or "
+                "step. DINA and DINO take any number."
+            )
+
+    @property
+    def has_gate(self) -> bool:
+        return self.model in {"dina", "dino"}
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """The number of bits in each step's group."""
+        needed = self.q.needs.sum(axis=1)
+        return np.ones_like(needed) if self.has_gate else needed
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(1 << self.widths)])
+
+    @property
+    def size(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def step_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.widths)), 1 << self.widths)
+
+    @cached_property
+    def group_of(self) -> np.ndarray:
+        return np.arange(self.size) - self.offsets[self.step_of]
+
+    @cached_property
+    def mastered_share(self) -> np.ndarray:
+        """For each group, how far it is from the step's lowest (0) to its highest (1)."""
+        return np.bitwise_count(self.group_of) / self.widths[self.step_of]
+
+    def patterns(self) -> list[str]:
+        """Return each group as text, over its step's attributes in column order."""
+        return [label for width in self.widths for label in labels(all_profiles(width))]
+
+    def index(self, profiles: np.ndarray) -> np.ndarray:
+        """Return profiles × steps: the place of each one's group in the flat vector."""
+        if self.has_gate:
+            masks = pack(self.q.needs)
+            held = pack(profiles)[:, None] & masks
+            groups = held == masks if self.model == "dina" else held != 0
+        else:
+            bit_values = self.q.needs * 2.0 ** (self.q.needs.cumsum(axis=1) - 1)
+            groups = profiles.astype(np.float32) @ bit_values.T.astype(np.float32)
+        return groups.astype(np.int32) + self.offsets[:-1].astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemModel:
+    """Items whose steps are passed with a probability that depends on the reduced group.
+
+    Sequential scoring (Ma and de la Torre, 2016) ends an item at its first failed step;
+    non-sequential scoring counts every step that is passed.
+    """
+
+    layout: Layout
+    probability: np.ndarray
+    scoring: Scoring = "sequential"
+
+    @property
+    def q(self) -> QMatrix:
+        return self.layout.q
+
+    def passing(self, profiles: np.ndarray) -> np.ndarray:
+        """Return profiles × steps: the probability of passing a step once it is tried."""
+        return self.probability[self.layout.index(profiles)]
+
+    def score_probabilities(self, profiles: np.ndarray) -> np.ndarray:
+        """Return profiles × items × scores. A score past an item's highest has probability 0."""
+        q, passing = self.q, self.passing(profiles)
+        table = np.zeros((len(profiles), len(q.items), q.highest_scores.max() + 1))
+        table[:, :, 0] = 1
+        for number in range(1, table.shape[2]):
+            steps = np.flatnonzero(q.step_numbers == number)
+            items = q.step_item[steps]
+            lowest_to_try = number - 1 if self.scoring == "sequential" else 0
+            moving = table[:, items, lowest_to_try:number] * passing[:, steps, None]
+            table[:, items, lowest_to_try:number] -= moving
+            table[:, items, lowest_to_try + 1 : number + 1] += moving
+        return table
+
+    def draw(self, rng: np.random.Generator, profiles: np.ndarray) -> np.ndarray:
+        """Return the scores of persons with these profiles."""
+        blocks = map(self.passing, in_blocks(profiles))
+        passes = (rng.random(passing.shape) < passing for passing in blocks)
+        return np.concatenate([count_steps(self.q, passed, self.scoring) for passed in passes])
+
+
+def in_blocks(rows: np.ndarray, size: int = _ROWS_AT_ONCE) -> list[np.ndarray]:
+    """Return views of a few rows each, so that temporary arrays stay small."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def count_steps(q: QMatrix, passed: np.ndarray, scoring: Scoring) -> np.ndarray:
+    """Return each item's score, given rows × steps that says which steps were passed."""
+    scores = passed[:, q.first_steps[:-1]].astype(np.int8, order="C")
+    for number in range(2, q.highest_scores.max() + 1):
+        steps = np.flatnonzero(q.step_numbers == number)
+        counts = passed[:, steps]
+        if scoring == "sequential":
+            counts &= scores[:, q.step_item[steps]] == number - 1
+        scores[:, q.step_item[steps]] += counts
+    return scores

@@ -1,0 +1,185 @@
+"""Populations of attribute profiles. Drawing from one never lists all 2^K."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from psysim.cdm.hierarchy import (
+    AllowedProfiles,
+    Hierarchy,
+    allowed_profiles,
+    prerequisites,
+    supported,
+)
+from psysim.cdm.links import logistic
+from psysim.cdm.profiles import all_profiles, pack
+from psysim.errors import InputError
+from psysim.protocol import Settings
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Correlation = Annotated[float, Field(ge=-1, le=1)]
+
+
+class Population(Settings):
+    """How mastery is spread among examinees."""
+
+    population: Literal["uniform", "independent", "correlated", "clustered", "higher-order"] = (
+        "uniform"
+    )
+    """`uniform`: every allowed profile is as likely. `independent`, `correlated`, `clustered`:
+    an attribute is mastered where a normal variable passes a threshold. `higher-order`: attributes
+    are independent given a normal trait, with a logistic link."""
+    correlation: Correlation | tuple[tuple[Correlation, ...], ...] | None = None
+    """Of the normal variables: one number (0.7 unless given), or a whole matrix. In a `clustered`
+    population, inside each cluster. Given alone, it makes the population `correlated`."""
+    clusters: int = Field(3, ge=1)
+    """The number of independent clusters of neighbouring attributes, if `clustered`."""
+    prevalence: Share | tuple[Share, ...] = 0.5
+    """The share who master an attribute: one number, or one for each. Other than 0.5, it makes a
+    `uniform` population `independent`."""
+    trait_slope: Annotated[float, Field(ge=0, le=10)] = 1.5
+    """The slope of each attribute's log-odds on the trait, if `higher-order`."""
+    hierarchy: Hierarchy | None = None
+    """`linear`, `convergent`, `divergent`, or pairs of [prerequisite, attribute]. Unless the
+    population is `uniform`, an attribute drawn without its prerequisites is not mastered."""
+
+    @model_validator(mode="after")
+    def _is_a_correlation_matrix(self) -> Self:
+        if isinstance(rows := self.correlation, tuple):
+            if not rows or any(len(row) != len(rows) for row in rows):
+                raise ValueError("correlation: a matrix must be square")
+            if not np.allclose(rows, np.transpose(rows)) or not np.allclose(np.diag(rows), 1):
+                raise ValueError("correlation: a matrix must be symmetric, with 1 on its diagonal")
+        return self
+
+    @property
+    def kind(self) -> str:
+        if self.population == "uniform" and self.correlation:
+            return "correlated"
+        if self.population == "uniform" and self.prevalence != 0.5:
+            return "independent"
+        return self.population
+
+
+def draw_profiles(
+    rng: np.random.Generator, population: Population, attributes: Sequence[str], persons: int
+) -> np.ndarray:
+    """Return persons × attributes, true where mastered."""
+    count, needs = len(attributes), prerequisites(population.hierarchy, attributes)
+    if population.kind == "uniform" and needs.any():
+        return AllowedProfiles(needs).draw(rng, persons)
+    if population.kind in {"uniform", "independent"}:
+        profiles = rng.random((persons, count)) < _prevalences(population, count)
+    elif population.kind == "higher-order":
+        chances = _given_trait(population, count, rng.normal(size=persons))
+        profiles = rng.random((persons, count)) < chances
+    else:
+        root = np.linalg.cholesky(_correlations(population, count))
+        profiles = rng.normal(size=(persons, count)) @ root.T < _thresholds(population, count)
+    return supported(profiles, needs) if needs.any() else profiles
+
+
+@lru_cache(maxsize=8)
+def profile_probabilities(population: Population, attributes: tuple[str, ...]) -> np.ndarray:
+    """Return the probability of each of the 2^K profiles, by code."""
+    count, needs = len(attributes), prerequisites(population.hierarchy, attributes)
+    if population.kind == "uniform":
+        weights = np.bincount(pack(allowed_profiles(needs)).astype(int), minlength=1 << count)
+    else:
+        drawn = mix_independent(*_as_mixture(population, count))
+        kept = pack(supported(all_profiles(count), needs)).astype(int)
+        weights = np.bincount(kept, drawn, 1 << count)
+    probabilities = weights / weights.sum()
+    probabilities.flags.writeable = False
+    return probabilities
+
+
+def trait_grid(points: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return evenly spaced values of a standard normal trait, and their weights."""
+    traits = np.linspace(-6, 6, points)
+    density = np.exp(-0.5 * traits**2)
+    return traits, density / density.sum()
+
+
+def independent_profiles(chances: np.ndarray) -> np.ndarray:
+    """Return rows × 2^K profile probabilities, from rows × K chances of independent attributes."""
+    table = np.ones((len(chances), 1))
+    for chance in chances.T[:, :, None]:
+        table = np.concatenate([table * (1 - chance), table * chance], axis=1)
+    return table
+
+
+def mix_independent(chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of `independent_profiles`, from two tables of half the width."""
+    half = chances.shape[1] // 2
+    low, high = independent_profiles(chances[:, :half]), independent_profiles(chances[:, half:])
+    return ((high.T * weights) @ low).ravel()
+
+
+def _as_mixture(population: Population, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return chances of mastery at points given which attributes are independent, and weights."""
+    if population.kind == "independent":
+        return _prevalences(population, count)[None], np.ones(1)
+    traits, weights = trait_grid(241)
+    if population.kind == "higher-order":
+        return _given_trait(population, count, traits), weights
+
+    from scipy.special import ndtr
+
+    # The least eigenvalue is noise of each attribute's own; the rest comes from common factors.
+    values, vectors = np.linalg.eigh(_correlations(population, count))
+    common = values - values[0] > 1e-9
+    loadings = vectors[:, common] * np.sqrt(values[common] - values[0])
+    factors = traits[:, None][:, : common.sum()]
+    if common.sum() > 1:
+        from scipy.stats import qmc
+
+        factors = qmc.MultivariateNormalQMC(np.zeros(common.sum()), rng=0).random(1 << 13)
+        weights = np.full(len(factors), 1 / len(factors))
+    margins = _thresholds(population, count) - factors @ loadings.T
+    return ndtr(margins / np.sqrt(values[0])), weights
+
+
+def _prevalences(population: Population, count: int) -> np.ndarray:
+    if isinstance(population.prevalence, tuple) and len(population.prevalence) != count:
+        raise InputError(
+            f"prevalence: {len(population.prevalence)} values, but there are {count} attributes."
+        )
+    return np.broadcast_to(population.prevalence, count)
+
+
+def _thresholds(population: Population, count: int) -> np.ndarray:
+    return np.array([NormalDist().inv_cdf(share) for share in _prevalences(population, count)])
+
+
+def _given_trait(population: Population, count: int, traits: np.ndarray) -> np.ndarray:
+    return logistic(population.trait_slope * traits[:, None] + _intercepts(population, count))
+
+
+@lru_cache(maxsize=8)
+def _intercepts(population: Population, count: int) -> np.ndarray:
+    """Return the intercepts at which a higher-order population has the wanted prevalences."""
+    traits, weights = trait_grid(241)
+    candidates = np.linspace(-40, 40, 4001)
+    reached = logistic(candidates[:, None] + population.trait_slope * traits) @ weights
+    return np.interp(_prevalences(population, count), reached, candidates)
+
+
+def _correlations(population: Population, count: int) -> np.ndarray:
+    given = np.array(0.7 if population.correlation is None else population.correlation)
+    if given.ndim and len(given) != count:
+        raise InputError(f"correlation: {len(given)} rows, but there are {count} attributes.")
+    matrix = np.where(np.eye(count), 1.0, given)
+    if population.kind == "clustered":
+        cluster = np.arange(count) * population.clusters // count
+        matrix *= cluster[:, None] == cluster
+    if np.linalg.eigvalsh(matrix)[0] < 1e-8:
+        raise InputError(
+            f"correlation: no {count} distinct variables have these correlations "
+            "(the matrix is not positive definite)."
+        )
+    return matrix

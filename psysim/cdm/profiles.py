@@ -1,0 +1,32 @@
+"""Attribute profiles: boolean rows, or codes in which bit k is attribute k."""
+
+import numpy as np
+
+
+def pack(profiles: np.ndarray) -> np.ndarray:
+    """Return the 64-bit code of each profile."""
+    octets = np.zeros((len(profiles), 8), np.uint8)
+    used = np.packbits(profiles, axis=1, bitorder="little")
+    octets[:, : used.shape[1]] = used
+    return octets.view("<u8")[:, 0]
+
+
+def unpack(codes: np.ndarray, attributes: int) -> np.ndarray:
+    """Return the profile that each code stands for."""
+    octets = np.ascontiguousarray(codes, dtype="<u8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, axis=1, count=attributes, bitorder="little").view(bool)
+
+
+def all_profiles(attributes: int) -> np.ndarray:
+    """Return all 2^K profiles, each in the row of its code."""
+    return unpack(np.arange(1 << attributes), attributes)
+
+
+def labels(profiles: np.ndarray) -> list[str]:
+    """Return profiles as text, first attribute first.
+
+    >>> labels(all_profiles(2))
+    ['00', '10', '01', '11']
+    """
+    digits = np.ascontiguousarray(profiles, dtype=np.uint32) + np.uint32(ord("0"))
+    return digits.view(f"U{profiles.shape[1]}")[:, 0].tolist()

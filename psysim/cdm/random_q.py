@@ -1,0 +1,81 @@
+"""Random Q-matrices, and Q-matrices with wrong entries."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from psysim.cdm.qmatrix import MAX_ATTRIBUTES, QMatrix
+from psysim.protocol import Settings
+
+_IDENTITY_BLOCKS = {"free": 0, "complete": 1, "identifiable": 2}
+
+
+class DrawnQ(Settings):
+    """How to draw a Q-matrix."""
+
+    attributes: int = Field(5, ge=1, le=MAX_ATTRIBUTES)
+    """The number of attributes."""
+    items: int = Field(30, ge=1, le=10_000)
+    """The number of items."""
+    structure: Literal["complete", "identifiable", "free"] = "complete"
+    """`complete` starts with an item for each attribute alone; `identifiable` with two, and needs
+    each attribute once more; `free` with none. The other items use the attributes evenly."""
+    fewest: int = Field(2, ge=1)
+    """The least number of attributes that one of the other items needs."""
+    most: int = Field(3, ge=1)
+    """The greatest number. The numbers from `fewest` to `most` take turns."""
+    steps: int = Field(1, ge=1, le=20)
+    """The number of steps in each item."""
+    seed: int | None = Field(None, ge=0)
+    """With a seed, every replication has the same Q-matrix."""
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        if self.fewest > self.most:
+            raise ValueError(f"fewest ({self.fewest}) is more than most ({self.most})")
+        uncovered = self.structure != "complete" and self.widths.sum() < self.attributes
+        if self.items < _IDENTITY_BLOCKS[self.structure] * self.attributes or uncovered:
+            raise ValueError(
+                f"{self.items} items are too few for {self.attributes} attributes with the "
+                f"structure {self.structure!r}"
+            )
+        return self
+
+    @property
+    def widths(self) -> np.ndarray:
+        """How many attributes each row after the identity blocks needs."""
+        rows = self.items * self.steps - _IDENTITY_BLOCKS[self.structure] * self.attributes
+        turns = self.fewest + np.arange(rows) % (self.most - self.fewest + 1)
+        return np.sort(np.minimum(turns, self.attributes))
+
+
+def draw_q(rng: np.random.Generator, drawn: DrawnQ) -> QMatrix:
+    """Return a Q-matrix. `identifiable` meets the sufficient conditions of Xu (2017)."""
+    if drawn.seed is not None:
+        rng = np.random.default_rng(drawn.seed)
+    others = np.zeros((len(drawn.widths), drawn.attributes), bool)
+    uses = np.zeros(drawn.attributes)
+    for row, width, tie_break in zip(others, drawn.widths, rng.random(others.shape), strict=True):
+        row[np.argsort(uses + tie_break)[:width]] = True
+        uses += row
+    identity = [np.eye(drawn.attributes, dtype=bool)] * _IDENTITY_BLOCKS[drawn.structure]
+    # The identity blocks become first steps, which everybody tries.
+    by_step = np.concatenate([*identity, others]).reshape(drawn.steps, drawn.items, -1)
+    needs = by_step.swapaxes(0, 1).reshape(-1, drawn.attributes)
+    return QMatrix.of(needs, np.repeat(np.arange(drawn.items), drawn.steps))
+
+
+def with_errors(rng: np.random.Generator, q: QMatrix, share: float) -> QMatrix:
+    """Return `q` with a share of its entries flipped, never leaving a row or column empty.
+
+    From the same generator state, the errors at a larger share include those at a smaller one.
+    """
+    needs = q.needs.copy()
+    waiting = [divmod(int(entry), needs.shape[1]) for entry in rng.permutation(needs.size)]
+    for _ in range(round(share * needs.size)):
+        for place, (step, attribute) in enumerate(waiting):
+            if not needs[step, attribute] or min(needs[step].sum(), needs[:, attribute].sum()) > 1:
+                needs[waiting.pop(place)] ^= True
+                break
+    return q.with_needs(needs)

@@ -1,0 +1,141 @@
+"""The settings that make diagnosis data, and the data that they make."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from psysim.cdm.ideal import SlippedIdeal, SlipRule
+from psysim.cdm.models import ItemModel, Layout, Model, Scoring, in_blocks
+from psysim.cdm.populations import Population, draw_profiles
+from psysim.cdm.qmatrix import QMatrix
+from psysim.cdm.random_items import Effects, Quality, draw_items
+from psysim.cdm.random_q import DrawnQ, draw_q
+from psysim.errors import InputError
+
+MAX_ANSWERS = 10**9
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class DiagnosisData(Population):
+    """The test, the examinees and how they answer."""
+
+    q: Path | DrawnQ = DrawnQ()
+    """The Q-matrix: a file, or how to draw one."""
+    model: Literal["ideal", Model] = "ideal"
+    """The model that makes the answers. `ideal` gives ideal scores that slip, which for 0/1 items
+    is DINA with guessing and slipping both equal to `slip`."""
+    scoring: Scoring = "sequential"
+    """`sequential`: a step counts only if the item's earlier steps are right. `non-sequential`:
+    each step counts by itself."""
+    examinees: int = Field(1000, ge=1, le=10_000_000)
+    """The number of examinees."""
+    slip: Probability = 0.2
+    """The chance that an ideal score turns into another. In the other models, P(0) and 1 − P(1)
+    unless those are given."""
+    slip_rule: SlipRule = "adjacent"
+    """Where an ideal score slips to: an `adjacent` score, any other (`uniform`), or any other
+    with the chance `halving` at each point of distance."""
+    p0: Probability | tuple[Probability, Probability] | None = None
+    """P(0), the chance of passing with none of the needed attributes: a number, or [low, high]
+    for a uniform draw for each item or step."""
+    p1: Probability | tuple[Probability, Probability] | None = None
+    """P(1), the chance of passing with all the needed attributes, likewise."""
+    effects: Effects = "random"
+    """How an item's attributes share the rise from P(0) to P(1): in `random` or `equal` parts."""
+    missing: float = Field(0, ge=0, lt=1)
+    """The chance that an answer is missing, completely at random."""
+
+    @model_validator(mode="after")
+    def _mastery_helps(self) -> Self:
+        if self.model == "ideal":
+            if self.p0 is not None or self.p1 is not None:
+                raise ValueError("p0 and p1 need a `model`, such as dina; ideal scores take `slip`")
+            return self
+        p0, p1 = self.quality
+        if np.max(p0) > np.min(p1):
+            raise ValueError(f"P(0), here {p0}, must not be above P(1), here {p1}")
+        if self.model in {"llm", "rrum"} and np.min(p0) == 0:
+            raise ValueError(f"{self.model} needs a P(0) above 0")
+        if self.model == "llm" and np.max(p1) == 1:
+            raise ValueError("llm needs a P(1) below 1")
+        return self
+
+    @property
+    def quality(self) -> tuple[Quality, Quality]:
+        return (
+            self.slip if self.p0 is None else self.p0,
+            1 - self.slip if self.p1 is None else self.p1,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One replication's data, with the truth behind them."""
+
+    items: ItemModel | SlippedIdeal
+    profiles: np.ndarray  # examinees × attributes
+    scores: np.ndarray  # examinees × items, -1 where missing
+    population: Population
+    key: int  # seeds the draws that all methods must share, such as wrong Q entries
+
+    def __post_init__(self) -> None:
+        self.profiles.flags.writeable = self.scores.flags.writeable = False
+
+    def __deepcopy__(self, _memo: Any) -> Self:
+        return self
+
+    @property
+    def q(self) -> QMatrix:
+        return self.items.q
+
+
+def load_q(path: Path) -> QMatrix:
+    """Return the Q-matrix in a file, which is parsed again only when it has changed."""
+    status = path.stat() if path.is_file() else None
+    return _read_q(path, status and (status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=32)
+def _read_q(path: Path, _version: object) -> QMatrix:
+    from psysim.io.qmatrices import read_q
+
+    return read_q(path)
+
+
+def draw_truth(
+    rng: np.random.Generator, settings: DiagnosisData
+) -> tuple[ItemModel | SlippedIdeal, np.ndarray]:
+    """Return the items and the examinees' profiles."""
+    q = load_q(settings.q) if isinstance(settings.q, Path) else draw_q(rng, settings.q)
+    items: ItemModel | SlippedIdeal
+    if settings.model == "ideal":
+        items = SlippedIdeal(q, settings.scoring, settings.slip, settings.slip_rule)
+    else:
+        layout = Layout(q, settings.model)
+        probability = draw_items(rng, layout, *settings.quality, settings.effects)
+        items = ItemModel(layout, probability, settings.scoring)
+        probability.flags.writeable = False
+    q.needs.flags.writeable = q.step_item.flags.writeable = False
+    return items, draw_profiles(rng, settings, q.attributes, settings.examinees)
+
+
+def generate_data(rng: np.random.Generator, settings: DiagnosisData) -> Sample:
+    items, profiles = draw_truth(rng, settings)
+    scores = items.draw(rng, profiles)
+    if settings.missing:
+        for block in in_blocks(scores):
+            block[rng.random(block.shape) < settings.missing] = -1
+    return Sample(items, profiles, scores, settings, int(rng.integers(1 << 63)))
+
+
+def check_data(settings: DiagnosisData) -> QMatrix:
+    """Refuse settings that do not suit the Q-matrix. Return it, or one drawn like it."""
+    items, _ = draw_truth(np.random.default_rng(0), settings.model_copy(update={"examinees": 1}))
+    if settings.examinees * len(items.q.items) > MAX_ANSWERS:
+        raise InputError(f"examinees: a replication may have at most {MAX_ANSWERS:,} answers.")
+    return items.q
