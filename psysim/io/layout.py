@@ -1,0 +1,121 @@
+"""Finding the table in the rows of a file: its header, its width and its cells."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, count, islice
+
+import numpy as np
+
+from psysim.errors import InputError
+from psysim.io.table import Table, fold, to_number
+
+Row = tuple[int, list[str]]  # its number in the file, and its cells
+
+HEAD_ROWS = 50  # the header is looked for among this many rows that are not empty
+MOST_COLUMNS = 100_000
+MOST_CELLS = 600_000_000
+_CELLS_AT_ONCE = 50_000
+
+
+def filled(rows: Iterable[Row]) -> Iterator[Row]:
+    """Leave out the empty rows."""
+    return (row for row in rows if any(map(str.strip, row[1])))
+
+
+def recognised(cells: list[str], known: Collection[str]) -> int:
+    """Count the known column names in a row. Numbers count only where no data could pass so."""
+    names = [name for name in map(fold, cells) if name]
+    found = {name for name in names if name in known}
+    numerals = [name for name in names if name.isdigit()]
+    if len(numerals) > 1 and found.issuperset(numerals) and len(set(numerals)) == len(numerals):
+        return len(found) if len(names) >= len(cells) - 1 else 0
+    return len(found.difference(numerals))
+
+
+def tabulate(name: str, rows: Iterable[Row], known: Collection[str]) -> Table:
+    """Return the table in a file's rows, given the folded names that its header may hold."""
+    rows = filled(rows)
+    head = list(islice(rows, HEAD_ROWS))
+    if not head:
+        raise InputError(f"{name}: the file is empty.")
+    start, named = _start([cells for _, cells in head], known)
+    header_row, header = head[start] if named else (None, None)
+    body = head[start + named :]
+    if not body:
+        raise InputError(f"{name}, row {header_row}: there are no rows under this header.")
+    if header is not None:
+        header = [cell.strip() for cell in header]
+        # R's write.table leaves out the header's cell above the row names.
+        one_longer = all(len(cells) == len(header) + 1 for _, cells in body)
+        if one_longer and header[0] and any(cells[-1].strip() for _, cells in body):
+            header.insert(0, "")
+    first = header or body[0][1]
+    if len(first) > MOST_COLUMNS:
+        raise InputError(f"{name}: {len(first):,} columns; the limit is {MOST_COLUMNS:,}.")
+    least = _span(first) if header else len(first)
+    numbers, columns, words = _encode(name, chain(body, rows), len(first), least)
+    if header is not None:
+        while not header[-1] and not columns[-1].any():
+            del header[-1], columns[-1]
+    return Table(name, header, columns, numbers, header_row, words, frozenset(range(len(columns))))
+
+
+def _span(cells: list[str]) -> int:
+    return max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _start(head: list[list[str]], known: Collection[str]) -> tuple[int, bool]:
+    """Return the row at which the table starts, below any title, and whether it is a header."""
+    widest = max(map(_span, head))
+    start, best = None, 0
+    for row, cells in enumerate(head):
+        if (found := recognised(cells, known)) > best and (found > 1 or 2 * _span(cells) > widest):
+            start, best = row, found
+        values = [to_number(cell) for cell in cells]
+        if not found and sum(map(math.isfinite, values)) > max(1, widest // 2):
+            break  # the data have begun
+    if start is not None:
+        return start, True
+    for row, cells in enumerate(head):
+        values = [to_number(cell) for cell in cells]
+        numbers, words = sum(map(math.isfinite, values)), sum(map(math.isinf, values))
+        if 2 * _span(cells) > widest or (numbers and not words):
+            return row, words > numbers or (not numbers and any(map(math.isinf, values[1:])))
+    return 0, True
+
+
+def _encode(
+    name: str, rows: Iterator[Row], width: int, least: int
+) -> tuple[np.ndarray, list[np.ndarray], list[str]]:
+    """Return the rows' numbers, each column as indices into the distinct cells, and those."""
+    code_of: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+    numbers: list[np.ndarray] = []
+    parts: list[list[np.ndarray]] = [[] for _ in range(width)]
+    total = 0
+    while chunk := list(islice(rows, max(500, _CELLS_AT_ONCE // width))):
+        total += len(chunk) * width
+        if total > MOST_CELLS:
+            raise InputError(f"{name}: more than the limit of {MOST_CELLS:,} cells.")
+        even = (
+            cells if len(cells) == width else _evened(name, number, cells, width, least)
+            for number, cells in chunk
+        )
+        codes = np.fromiter(map(code_of.__getitem__, chain.from_iterable(even)), np.uint32)
+        codes = codes.reshape(-1, width)
+        small = codes.T.astype(np.uint8, order="C")
+        for column, largest in enumerate(codes.max(axis=0).tolist()):
+            parts[column].append(small[column] if largest < 256 else codes[:, column].copy())
+        numbers.append(np.array([number for number, _ in chunk]))
+    return np.concatenate(numbers), [np.concatenate(part) for part in parts], list(code_of)
+
+
+def _evened(name: str, number: int, cells: list[str], width: int, least: int) -> list[str]:
+    """Trim or add empty cells past the last named column. Any other length may hide a shift."""
+    if len(cells) < least or _span(cells) > width:
+        column = min(len(cells), width) + 1
+        raise InputError(
+            f"{name}, row {number}, column {column}: this row has {len(cells)} cells where the "
+            f"table has {least}. Give each row a cell for every column, empty if it has no value."
+        )
+    return (cells + [""] * width)[:width]

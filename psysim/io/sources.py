@@ -1,0 +1,213 @@
+"""The one reader of tables: delimited text, workbooks, R data, arrays and data frames."""
+
+import csv
+import io
+import os
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from psysim.errors import InputError
+from psysim.io.layout import HEAD_ROWS, Row, filled, recognised, tabulate
+from psysim.io.table import Table, to_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrayLike"
+Result = TypeVar("Result")
+
+MOST_BYTES = 1_500_000_000  # of a file, or of a workbook once unpacked
+_DELIMITERS = "\t;,|，"  # a tie goes to the first, since commas may be decimal commas
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def path_of(source: Source) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def remembered(read: Callable[..., Result], source: Source, *options: Hashable) -> Result:
+    """Return `read(source, *options)`, which is not called again for an unchanged file."""
+    path = path_of(source)
+    if path is None or not path.is_file():
+        return read(source, *options)
+    status = path.stat()
+    # An edit within one tick of the clock leaves the times alone: compare what is cheap to read.
+    content = _read_bytes(path) if status.st_size < 250_000 else None
+    version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content
+    return _read_version(read, path, version, options)
+
+
+@lru_cache(maxsize=32)
+def _read_version(read: Callable[..., Any], path: Path, _version: Hashable, options: tuple) -> Any:
+    return read(path, *options)
+
+
+def read_table(source: Source, role: str, known: Collection[str]) -> Table:
+    """Read a table whose header may hold the folded names `known`. `role` names a non-file."""
+    path = path_of(source)
+    if path is None:
+        return _from_object(source, role)
+    content = _read_bytes(path)
+    if path.suffix.lower() in {".rda", ".rdata", ".rds"}:
+        return _from_object(_r_object(path, content), str(path))
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        return _from_workbook(str(path), content, known)
+    content = _as_utf8(str(path), content)
+    return tabulate(str(path), _text_rows(str(path), content, _delimiter(content, known)), known)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        _check_size(str(path), path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{name}: holds {size:,} bytes; the limit is {MOST_BYTES:,}.")
+
+
+def _as_utf8(name: str, content: bytes) -> bytes:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "gb18030"], threshold=10).best()
+    if text is None:
+        raise InputError(f"{name}: not text in UTF-8, UTF-16 or GB18030. Save it as CSV UTF-8.")
+    return str(text).encode()
+
+
+def _reader(content: bytes, delimiter: str, **options: Any) -> Any:
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options)
+
+
+def _text_rows(name: str, content: bytes, delimiter: str) -> Iterator[Row]:
+    number = 0
+    try:
+        for number, cells in enumerate(_reader(content, delimiter), start=1):
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(f"{name}, row {number + 1}: {error}. Is a quote left open?") from None
+
+
+def _delimiter(content: bytes, known: Collection[str]) -> str:
+    """Return the delimiter that brings out the most known names, or else the most even rows."""
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        try:
+            head = list(islice(filled(enumerate(_reader(content, delimiter))), HEAD_ROWS))
+        except csv.Error:
+            return -1, 0
+        widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
+        if head and len(head[0][1]) == 1 and recognised(head[0][1], known):
+            return 1, -len(widths)  # a single column, whose commas are decimal commas
+        names = max((recognised(cells, known) for _, cells in head if len(cells) > 1), default=0)
+        return names, max(widths.values(), default=0)
+
+    return max(_DELIMITERS, key=merit)
+
+
+def _from_workbook(name: str, content: bytes, known: Collection[str]) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if content.startswith(b"PK"):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            _check_size(name, sum(part.file_size for part in parts))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{name}: cannot be read as a workbook: {error}.") from None
+
+    def rows(sheet: Any) -> Iterator[Row]:
+        return enumerate(([to_text(cell) for cell in row] for row in sheet.iter_rows()), start=1)
+
+    merits = {
+        sheet.name: max(recognised(cells, known) for _, cells in head)
+        for sheet in sheets
+        if sheet.height and (head := list(islice(filled(rows(sheet)), HEAD_ROWS)))
+    }
+    best = [sheet for sheet in sheets if merits.get(sheet.name) == max(merits.values(), default=0)]
+    if best[1:]:
+        raise InputError(
+            f"{name}: the sheets {best[0].name!r} and {best[1].name!r} could both be the table. "
+            "Save the one that you mean as a file of its own."
+        )
+    place = f"{name}, sheet {best[0].name}" if len(merits) > 1 else name
+    return tabulate(place, rows(best[0]) if best else [], known)
+
+
+def _r_object(path: Path, content: bytes) -> Any:
+    import rdata
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of R classes, such as tibbles
+            found = rdata.conversion.convert(
+                rdata.parser.parse_data(content, extension=path.suffix)
+            )
+    except Exception as error:  # rdata has no error type of its own
+        raise InputError(f"{path}: cannot be read as R data: {error}") from None
+    if isinstance(found, dict) and len(found) != 1:
+        raise InputError(f"{path}: holds {len(found)} objects; save the table alone.")
+    return next(iter(found.values())) if isinstance(found, dict) else found
+
+
+def _from_object(source: Any, name: str) -> Table:
+    if hasattr(source, "to_pandas"):  # xarray, as R's matrices with names are read too
+        source = source.to_pandas()
+    if isinstance(source, dict) or hasattr(source, "iloc"):
+        return _from_frame(source, name)
+    try:
+        cells = np.asanyarray(source)
+    except ValueError:
+        raise InputError(f"{name}: the rows differ in length.") from None
+    if cells.ndim not in (1, 2) or not cells.size:
+        raise InputError(f"{name}: should be a path, a data frame, or an array of rows × columns.")
+    if cells.dtype.kind not in "biuf":
+        return _from_frame(cells, name)
+    if isinstance(cells, np.ma.MaskedArray):
+        cells = cells.astype(np.float64).filled(np.nan)
+    cells = np.asarray(cells).reshape(len(cells), -1)
+    return Table(name, None, cells.T, range(1, len(cells) + 1))
+
+
+def _from_frame(source: Any, name: str) -> Table:
+    import pandas as pd
+
+    frame = pd.DataFrame(source)
+    if frame.empty:
+        raise InputError(f"{name}: the table is empty.")
+    named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    header = [to_text(label).strip() for label in frame.columns] if named else None
+    series = [column for _, column in frame.items()]
+    if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
+        series.insert(0, frame.index.to_flat_index())
+        label = "" if frame.index.name in frame.columns else to_text(frame.index.name)
+        header = header and [label, *header]
+    columns, words, worded = [], [""], set()
+    for position, column in enumerate(series):
+        if column.dtype.kind in "biuf":
+            plain = isinstance(column.dtype, np.dtype) or not column.hasnans
+            columns.append(column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan))
+        else:
+            codes, distinct = pd.factorize(column)
+            columns.append(np.where(codes < 0, 0, codes + len(words)))
+            words += map(to_text, distinct.tolist())
+            worded.add(position)
+    rows = range(1, len(frame) + 1)
+    return Table(name, header, columns, rows, None, words, frozenset(worded))
