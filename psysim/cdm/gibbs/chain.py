@@ -1,0 +1,103 @@
+"""One Markov chain: the population's parameters, then the profiles, then the items, in turn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from psysim.cdm.gibbs.dirichlet import Dirichlet
+from psysim.cdm.gibbs.guess_slip import GuessSlip
+from psysim.cdm.gibbs.higher_order import HigherOrder
+from psysim.cdm.gibbs.likelihood import Answers, new_examinees, tally
+from psysim.cdm.gibbs.probit import Probit
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.gibbs.simultaneous import Simultaneous
+from psysim.cdm.hierarchy import supported
+from psysim.cdm.models import Layout
+from psysim.cdm.profiles import unpack
+
+MOST_DRAWS = 2000  # kept from one chain: a longer one is thinned
+JOINT_LIMIT = 12  # with up to this many attributes, profiles are listed
+_SETTLING = 100  # iterations
+_POPULATION_DRAWS = 100  # of the kept draws, those that describe the population
+_NEW_PROFILES = 50  # drawn at each of them, past JOINT_LIMIT
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What all chains share. `delta` is None under the higher-order prior."""
+
+    answers: Answers
+    persons: int
+    layout: Layout
+    prerequisites: np.ndarray
+    sampling: Sampling
+    delta: float | None
+
+
+class Chain:
+    """A chain from a random start. Its summaries are of the iterations that it last kept."""
+
+    item_draws: np.ndarray  # draws × cells
+    population_draws: np.ndarray  # draws × prior.names × attributes
+    populations: list[np.ndarray]  # proportions of all profiles or, past JOINT_LIMIT, new profiles
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        answers, layout, sampling = problem.answers, problem.layout, problem.sampling
+        codes = rng.integers(2**64, size=problem.persons, dtype=np.uint64)
+        profiles = unpack(codes, len(problem.prerequisites))
+        if problem.prerequisites.any():
+            profiles = supported(profiles, problem.prerequisites)
+        self.problem, self.rng, self.iterations = problem, rng, 0
+        self.examinees = examinees = new_examinees(profiles, layout, rng)
+        self.items = (GuessSlip if layout.has_gate else Probit)(layout, sampling, rng)
+        self.prior = (
+            HigherOrder(answers, examinees, sampling, rng)
+            if problem.delta is None
+            else Dirichlet(answers, examinees, profiles, problem.prerequisites, problem.delta, rng)
+        )
+        self._sweep = (
+            self.prior.sweep
+            if sampling.sampler == "sequential"
+            else Simultaneous(answers, examinees, layout, self.prior, rng).sweep
+        )
+        self._counts = np.zeros((2, layout.size), np.int64)
+
+    def step(self, settling: bool = False, kept: bool = False) -> None:
+        self.prior.update(settling)
+        self._sweep(self.items.log_chance, kept)
+        tally(self.problem.answers, self.examinees, self._counts)
+        self.items.update(self._counts)
+        self.iterations += 1
+
+    def run(self, length: int) -> Iterator[None]:
+        """Go on to `length` iterations in all, and keep those past the first third.
+
+        Yields after each iteration, so that the caller can stop it.
+        """
+        usable = length - max(self.iterations, length // 3)
+        thinning = -(-usable // MOST_DRAWS)
+        draws = usable // thinning
+        self.item_draws = np.empty((draws, *self.items.probabilities.shape))
+        self.population_draws = np.empty((draws, *self.prior.parameters.shape))
+        self.populations = []
+        self.examinees.mastery[:] = 0
+        while self.iterations < length - draws * thinning:
+            yield self.step(settling=self.iterations < min(_SETTLING, length // 3))
+        for draw in range(draws):
+            for _ in range(thinning - 1):
+                yield self.step()
+            yield self.step(kept=True)
+            self.item_draws[draw] = self.items.probabilities
+            self.population_draws[draw] = self.prior.parameters
+            if draw % -(-draws // _POPULATION_DRAWS) == 0:
+                self.populations.append(
+                    self.prior.proportions()
+                    if len(self.problem.prerequisites) <= JOINT_LIMIT
+                    else self.prior.new_profiles(_NEW_PROFILES, self.rng)
+                )
+
+    def mastery_sums(self) -> np.ndarray:
+        """Return attributes × persons: the chances of mastery, summed over the kept draws."""
+        attributes = len(self.problem.prerequisites)
+        return self.examinees.mastery.reshape(attributes, -1)[:, : self.problem.persons]

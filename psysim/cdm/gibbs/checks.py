@@ -1,0 +1,38 @@
+"""What the samplers refuse, found without compiling anything."""
+
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.hierarchy import Hierarchy, prerequisites
+from psysim.cdm.models import Layout, Model
+from psysim.cdm.qmatrix import QMatrix
+from psysim.errors import InputError
+
+SIMULTANEOUS_LIMIT = 16  # attributes
+MOST_CELLS = 20_000  # item parameters; their draws take 16 kB each a chain
+
+
+def check_sampling(
+    q: QMatrix, model: Model, sampling: Sampling, hierarchy: Hierarchy | None = None
+) -> None:
+    """Raise `InputError` for a model, size or prior that the sampler cannot take."""
+    attributes = len(q.attributes)
+    if model not in {"dina", "dino", "gdina"}:
+        raise InputError(
+            f"The Gibbs sampler fits dina, dino and gdina, but not {model}. "
+            "Fit gdina, which contains it, or use method em."
+        )
+    if sampling.sampler == "simultaneous" and attributes > SIMULTANEOUS_LIMIT:
+        raise InputError(
+            f"sampler: {attributes} attributes make 2^{attributes} profiles, too many for the "
+            f"simultaneous sampler, which takes at most {SIMULTANEOUS_LIMIT} attributes. "
+            "The sequential sampler draws from the same posterior and never lists the profiles."
+        )
+    if prerequisites(hierarchy, q.attributes).any() and sampling.prior == "higher-order":
+        raise InputError(
+            "prior: the sampler's higher-order prior allows every profile, so it cannot take a "
+            "hierarchy. Use the prior dirichlet, or method em."
+        )
+    if (cells := Layout(q, model).size) > MOST_CELLS:
+        raise InputError(
+            f"With this Q-matrix {model} has {cells:,} item parameters, and the Gibbs sampler "
+            f"takes at most {MOST_CELLS:,}. DINA and DINO have two for each item or step."
+        )

@@ -1,0 +1,79 @@
+"""Whether chains have converged, by the rule of Vehtari et al. (2021), from arviz-stats."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psysim import clock
+
+RHAT_LIMIT = 1.01
+LEAST_ESS = 400
+
+
+def _diagnostic(name: str, draws: np.ndarray, **options: object) -> np.ndarray:
+    with clock.paused():  # the import takes longer than most chains
+        from arviz_stats.base import array_stats
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return getattr(array_stats, name)(np.ascontiguousarray(draws.transpose(2, 0, 1)), **options)
+
+
+def rhat(draws: np.ndarray) -> np.ndarray:
+    """Return rank-normalised split R-hat from chains × draws × parameters.
+
+    One chain has none beside it, so its two halves stand for two.
+    """
+    if len(draws) == 1:
+        draws = draws[0, draws.shape[1] % 2 :].reshape(2, -1, draws.shape[2])
+    return _diagnostic("rhat", draws)
+
+
+def bulk_ess(draws: np.ndarray) -> np.ndarray:
+    return _diagnostic("ess", draws, method="bulk")
+
+
+def tail_ess(draws: np.ndarray) -> np.ndarray:
+    return _diagnostic("ess", draws, method="tail", prob=(0.05, 0.95))
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """The verdict on the draws of the item parameters and prevalences, worked out when asked."""
+
+    draws: np.ndarray  # chains × draws × parameters
+    iterations: int
+
+    @cached_property
+    def rhats(self) -> np.ndarray:
+        return rhat(self.draws)
+
+    @cached_property
+    def sample_sizes(self) -> np.ndarray:
+        return bulk_ess(self.draws)
+
+    @property
+    def rhat(self) -> float:
+        return float(np.nanmax(self.rhats))
+
+    @property
+    def ess(self) -> float:
+        return float(np.nanmin(self.sample_sizes))
+
+    @property
+    def converged(self) -> bool:
+        return self.rhat <= RHAT_LIMIT and self.ess >= LEAST_ESS
+
+    @property
+    def sentence(self) -> str:
+        chains = f"{len(self.draws)} chain{'s' * (len(self.draws) > 1)}"
+        evidence = (
+            f"after {chains} of {self.iterations:,} iterations: the largest R-hat is "
+            f"{self.rhat:.3f} and the least effective sample size {self.ess:,.0f}"
+        )
+        if self.converged:
+            return f"Converged {evidence}."
+        return (
+            f"NOT converged {evidence} (wanted: at most {RHAT_LIMIT} and at least {LEAST_ESS}). "
+            "Ask for more iterations before you rely on these results."
+        )

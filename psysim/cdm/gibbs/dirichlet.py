@@ -1,0 +1,217 @@
+"""The prior π ~ Dirichlet(δ, …, δ) on the proportions of the allowed profiles.
+
+The sequential sampler integrates π out, since drawing it would take 2^K steps. The prior odds of
+an attribute are then (n[on] + δ) / (n[off] + δ), where n counts the *other* examinees who have
+this examinee's profile with the attribute on, and with it off.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from psysim.cdm.gibbs.lanes import (
+    EVERYONE,
+    NO_ONE,
+    WIDTH,
+    count,
+    exp,
+    inline,
+    lane_kernel,
+    load,
+    rows,
+    store,
+    where,
+)
+from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
+from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
+from psysim.cdm.hierarchy import AllowedProfiles, allowed_profiles
+from psysim.cdm.profiles import pack, unpack
+from psysim.numerics.hashing import mix
+
+_ONE = np.uint64(1)
+
+
+class Dirichlet:
+    """One chain's profiles as codes, and how many examinees have each."""
+
+    names = ("prevalence",)
+
+    def __init__(
+        self,
+        answers: Answers,
+        examinees: Examinees,
+        profiles: np.ndarray,
+        prerequisites: np.ndarray,
+        delta: float,
+        rng: np.random.Generator,
+    ) -> None:
+        persons, attributes = profiles.shape
+        self.parameters = np.zeros((1, attributes))
+        self.codes, self.delta = np.array(pack(profiles)), delta
+        self._answers, self._examinees, self._prerequisites = answers, examinees, prerequisites
+        self._links = np.array([pack(prerequisites), pack(prerequisites.T)])
+        self._pseudo_counts = delta * _profiles_by_mastery(prerequisites)
+        self._stream = new_stream(rng)
+        # Where a count for every profile takes no more room than a hash table, there is no hashing.
+        if 2**attributes <= 32 * persons:
+            self._keys, self._places = np.zeros(0, np.uint64), np.zeros(0, np.uint32)
+            self._counts = np.bincount(self.codes.view(int), minlength=2**attributes).astype("i4")
+        else:
+            self._keys = np.zeros(4 << persons.bit_length(), np.uint64)
+            self._places = np.zeros(persons, np.uint32)
+            self._counts = np.zeros(2 * len(self._keys), np.int32)
+        self._scratch = rows(3)
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """The codes of the allowed profiles."""
+        return pack(allowed_profiles(self._prerequisites)).astype(int)
+
+    def update(self, settling: bool) -> None:
+        _draw_prevalences(
+            self._examinees.mastered,
+            len(self.codes),
+            self._pseudo_counts,
+            self._stream,
+            self.parameters,
+        )
+
+    def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
+        _sweep(
+            self._answers,
+            self._examinees,
+            log_chance,
+            self.delta,
+            self._links,
+            self.codes,
+            self._counts,
+            self._keys,
+            self._places,
+            self._scratch,
+            kept,
+        )
+
+    def proportions(self) -> np.ndarray:
+        """Return the mean of π, for all 2^K profiles, given the present profiles."""
+        counts = np.bincount(self.codes.view(int), minlength=2 ** len(self._prerequisites)) * 1.0
+        counts[self.allowed] += self.delta
+        return counts / counts.sum()
+
+    def new_profiles(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw profiles with the probabilities that `proportions` gives, without listing them."""
+        persons = len(self.codes)
+        seen = rng.binomial(size, persons / (persons + self._pseudo_counts[0].sum()))
+        copies = unpack(rng.choice(self.codes, seen), len(self._prerequisites))
+        return np.concatenate([copies, AllowedProfiles(self._prerequisites).draw(rng, size - seen)])
+
+
+def _profiles_by_mastery(prerequisites: np.ndarray) -> np.ndarray:
+    """Return K × 2: how many allowed profiles lack each attribute, and how many hold it."""
+    attributes = len(prerequisites)
+    if not prerequisites.any():
+        return np.full((attributes, 2), 2.0 ** (attributes - 1))
+    unsettled = ~(prerequisites | np.eye(attributes, dtype=bool))
+    holding = [AllowedProfiles(prerequisites[rest][:, rest]).count() for rest in unsettled]
+    total = AllowedProfiles(prerequisites).count()
+    return np.array([(total - held, held) for held in holding], float)
+
+
+@lane_kernel
+def _draw_prevalences(
+    mastered: np.ndarray,
+    persons: int,
+    pseudo_counts: np.ndarray,
+    stream: np.ndarray,
+    parameters: np.ndarray,
+) -> None:
+    """Draw each attribute's sum of π over the profiles that hold it, which has a Beta law."""
+    for attribute in range(len(mastered)):
+        masters = 0
+        for word in range(mastered.shape[1]):
+            masters += count(mastered[attribute, word])
+        lacking = log_gamma(stream, persons - masters + pseudo_counts[attribute, 0])
+        holding = log_gamma(stream, masters + pseudo_counts[attribute, 1])
+        parameters[0, attribute] = 1 / (1 + math.exp(lacking - holding))
+
+
+@inline
+def _count_by_hash(
+    codes: np.ndarray, attribute: int, keys: np.ndarray, places: np.ndarray, counts: np.ndarray
+) -> None:
+    """Give each pair of profiles that differ in `attribute` alone two neighbouring counts."""
+    for slot in range(len(keys)):
+        keys[slot] = counts[2 * slot] = counts[2 * slot + 1] = 0
+    last, shift = np.uint64(len(keys) - 1), np.uint64(attribute)
+    for person in range(len(codes)):
+        key = codes[person] | _ONE << shift  # never 0, which marks a free slot
+        slot = mix(key, 0) & last
+        while min(keys[slot], keys[slot] ^ key):
+            slot = (slot + _ONE) & last
+        keys[slot], places[person] = key, slot + slot
+        counts[slot + slot + (codes[person] >> shift & _ONE)] += 1
+
+
+@inline
+def _locked(
+    mastered: np.ndarray, links: np.ndarray, attribute: int, word: int
+) -> tuple[np.uint64, np.uint64]:
+    """Return who has an attribute's prerequisites, and who has an attribute that needs it."""
+    ready, bound = EVERYONE, NO_ONE
+    if links[0, attribute] | links[1, attribute]:
+        for other in range(len(mastered)):
+            if links[0, attribute] >> np.uint64(other) & _ONE:
+                ready &= mastered[other, word]
+            if links[1, attribute] >> np.uint64(other) & _ONE:
+                bound |= mastered[other, word]
+    return ready, bound
+
+
+@lane_kernel
+def _sweep(
+    answers: Answers,
+    examinees: Examinees,
+    log_chance: np.ndarray,
+    delta: float,
+    links: np.ndarray,
+    codes: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    places: np.ndarray,
+    scratch: np.ndarray,
+    kept: bool,
+) -> None:
+    """Draw each attribute given the others: odds = exp(evidence) (n[on] + δ) / (n[off] + δ).
+
+    The evidence and the uniform draws are taken 64 at a time. Only the counts, which each
+    examinee changes for the next, go one by one.
+    """
+    hashed, pseudo = len(keys) > 0, np.float32(delta)
+    for attribute in range(len(examinees.mastered)):
+        shift = np.uint64(attribute)
+        others = ~(_ONE << shift)
+        apart = _ONE if hashed else ~others
+        if hashed:
+            _count_by_hash(codes, attribute, keys, places, counts)
+        for word in range(len(answers.present)):
+            ready, bound = _locked(examinees.mastered, links, attribute, word)
+            ratio = exp(evidence(answers, examinees, log_chance, attribute, word))
+            draw = uniform_lanes(examinees.streams)
+            store(scratch, 0, where(bound, math.inf, where(ready, ratio * (1 - draw) / draw, 0)))
+            masters = NO_ONE
+            for lane in range(np.uint64(count(answers.present[word]))):
+                person = np.uint64(word * WIDTH) + lane
+                code = codes[person]
+                off = np.uint64(places[person]) if hashed else code & others
+                was = np.int64(code >> shift & _ONE)
+                lacking, holding = counts[off] - 1 + was, counts[off + apart] - was
+                against, towards = np.float32(lacking) + pseudo, np.float32(holding) + pseudo
+                now = against < towards * scratch[0, lane]
+                counts[off], counts[off + apart] = lacking + 1 - now, holding + now
+                codes[person] = code & others | np.uint64(now) << shift
+                masters |= np.uint64(now) << lane
+                scratch[1, lane], scratch[2, lane] = against, towards
+            examinees.mastered[attribute, word] = masters
+            if kept:
+                chance = 1 / (1 + load(scratch, 1) / load(scratch, 2) / ratio)
+                add_mastery(examinees, attribute, word, where(bound, 1, where(ready, chance, 0)))

@@ -1,0 +1,151 @@
+"""What the chains found, with items and profiles laid out as in a fit by EM."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
+from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
+from psysim.cdm.hierarchy import allowed_profiles
+from psysim.cdm.models import ItemModel, in_blocks
+from psysim.cdm.profiles import pack
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class Summary(NamedTuple):
+    """Posterior means, SDs and central 95% intervals."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def summarize(draws: np.ndarray) -> Summary:
+    """Summarize chains × draws × parameters."""
+    pooled = draws.reshape(-1, draws.shape[2])
+    lower, upper = np.quantile(pooled, [0.025, 0.975], axis=0)
+    return Summary(pooled.mean(axis=0), pooled.std(axis=0, ddof=1), lower, upper)
+
+
+class Posterior:
+    """The kept draws of all chains.
+
+    `items`, `profiles`, `proportions`, `prevalence` and `trait` are posterior means. Past
+    JOINT_LIMIT attributes, `profiles` are not all that are allowed, but a sample from the fitted
+    population. `mastery`, `profile` and `undetermined` have a row for each person.
+    """
+
+    def __init__(self, scores: np.ndarray, chains: list[Chain]) -> None:
+        problem = chains[0].problem
+        self._scores = scores
+        self.layout, self.delta = problem.layout, problem.delta
+        self.prior = "higher-order" if problem.delta is None else "dirichlet"
+        self.chains, self.iterations = len(chains), chains[0].iterations
+        self.joint = len(problem.prerequisites) <= JOINT_LIMIT
+
+        self.item_draws = np.array([chain.item_draws for chain in chains])
+        population = np.array([chain.population_draws for chain in chains])
+        self.population_draws = dict(
+            zip(chains[0].prior.names, np.moveaxis(population, 2, 0), strict=True)
+        )
+        judged = np.concatenate([self.item_draws, self.population_draws["prevalence"]], axis=2)
+        self.convergence = Convergence(judged, self.iterations)
+
+        self.items = ItemModel(self.layout, self.item_draws.mean(axis=(0, 1)))
+        self.prevalence, *line = population.mean(axis=(0, 1))
+        self.trait = np.column_stack(line) if line else None
+        described = [part for chain in chains for part in chain.populations]
+        if self.joint:
+            self.profiles = allowed_profiles(problem.prerequisites)
+            self.proportions = np.mean(described, axis=0)[pack(self.profiles)]
+        else:
+            self.profiles = np.concatenate(described)
+            self.proportions = np.full(len(self.profiles), 1 / len(self.profiles))
+
+        self.mastery = np.zeros((problem.persons, len(self.prevalence)))
+        for chain in chains:
+            self.mastery += chain.mastery_sums().T
+        self.mastery /= self.chains * self.item_draws.shape[1]
+
+    @cached_property
+    def item_summary(self) -> Summary:
+        return summarize(self.item_draws)
+
+    @cached_property
+    def prevalence_summary(self) -> Summary:
+        return summarize(self.population_draws["prevalence"])
+
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """Each person's most probable profile, or past JOINT_LIMIT each attribute's likelier state.
+
+        The most probable of all profiles is taken at the posterior means of the parameters.
+        """
+        if not self.joint:
+            return self.mastery > 0.5
+        from psysim.cdm.posterior import classify
+
+        return classify(self._scores, self).profile
+
+    @cached_property
+    def undetermined(self) -> np.ndarray:
+        """True where changing that one attribute of `profile` changes no step's group."""
+
+        def of(profiles: np.ndarray) -> np.ndarray:
+            cells, changes = self.layout.index(profiles), np.eye(profiles.shape[1], dtype=bool)
+            same = [(self.layout.index(profiles ^ one) == cells).all(axis=1) for one in changes]
+            return np.column_stack(same)
+
+        return np.concatenate([of(block) for block in in_blocks(self.profile)])
+
+    def draws(self) -> "xr.Dataset":
+        """Return the parameters over `chain` and `draw`, which is the form that ArviZ reads.
+
+        DINA and DINO give `guess` and `slip` by `item`; G-DINA gives `probability` by `group`.
+        """
+        import xarray as xr
+
+        q, (chains, draws, _) = self.layout.q, self.item_draws.shape
+        steps = [
+            f"{q.items[item]} step {number}" if q.has_steps else q.items[item]
+            for item, number in zip(q.step_item, q.step_numbers, strict=True)
+        ]
+        if self.layout.has_gate:
+            dimension, labels = "item", steps
+            items = {"guess": self.item_draws[..., ::2], "slip": 1 - self.item_draws[..., 1::2]}
+        else:
+            groups = zip(self.layout.step_of, self.layout.patterns(), strict=True)
+            dimension, labels = "group", [f"{steps[step]} {pattern}" for step, pattern in groups]
+            items = {"probability": self.item_draws}
+        by_dimension = {dimension: items, "attribute": self.population_draws}
+        return xr.Dataset(
+            {
+                name: (("chain", "draw", last), values)
+                for last, variables in by_dimension.items()
+                for name, values in variables.items()
+            },
+            {
+                "chain": range(chains),
+                "draw": range(draws),
+                dimension: np.array(labels, object),
+                "attribute": np.array(q.attributes, object),
+            },
+            {"prior": self.prior, "convergence": self.convergence.sentence},
+        )
+
+    def diagnostics(self) -> "pd.DataFrame":
+        """Return each parameter's summary, R-hat and effective sample sizes."""
+        import pandas as pd
+
+        tables = []
+        for name, array in self.draws().data_vars.items():
+            labels, draws = array[array.dims[-1]].values, array.values
+            columns = {"parameter": [f"{name}[{label}]" for label in labels]}
+            checks = {"rhat": rhat(draws), "ess_bulk": bulk_ess(draws), "ess_tail": tail_ess(draws)}
+            tables.append(pd.DataFrame(columns | summarize(draws)._asdict() | checks))
+        return pd.concat(tables, ignore_index=True)

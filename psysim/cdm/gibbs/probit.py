@@ -1,0 +1,170 @@
+"""Item parameters of probit G-DINA: P(group g) = Φ(η_g), with η_g = Σ λ_S over the subsets S of g.
+
+The coefficients λ have independent normal priors, cut to the region that `coefficient_prior`
+names. Answers enter through each group's counts, so there is no latent normal for each answer.
+"""
+
+from math import erfc, inf, log, sqrt
+
+import numpy as np
+
+from psysim.cdm.gibbs.lanes import count, inline, lane_kernel
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.gibbs.variates import new_stream, uniform
+from psysim.cdm.models import Layout
+
+# A group with fewer attributes than this lies below each group that adds one attribute to it.
+_ORDERED_BELOW = {"normal": 0, "truncated-normal": 1, "monotone": 64}
+
+# The rows of the table of cells.
+_ETA, _OFFSET, _PRECISION = range(3)  # η; λ less its prior mean; the prior's precision
+
+
+class Probit:
+    """One chain's item parameters."""
+
+    def __init__(self, layout: Layout, sampling: Sampling, rng: np.random.Generator) -> None:
+        steps, order = len(layout.widths), np.bitwise_count(layout.group_of)
+        baseline = rng.uniform(-1.5, -0.25, steps)[layout.step_of]
+        main_effect = (rng.uniform(1.5, 2.5, steps) / layout.widths)[layout.step_of]
+        coefficients = np.select([order == 0, order == 1], [baseline, main_effect])
+        priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
+        mean, sd = np.array(priors)[np.minimum(order, 2)].T
+        self._cells = np.array([baseline + order * main_effect, coefficients - mean, sd**-2])
+        self._cell_start = layout.offsets
+        self._ordered_below = _ORDERED_BELOW[sampling.coefficient_prior]
+        self._stream = new_stream(rng)
+        self.probabilities = np.array([erfc(-eta / sqrt(2)) / 2 for eta in self._cells[_ETA]])
+        self.log_chance = np.log([1 - self.probabilities, self.probabilities])
+
+    def update(self, counts: np.ndarray) -> None:
+        _draw(
+            counts,
+            self._cell_start,
+            self._ordered_below,
+            self._stream,
+            self._cells,
+            self.probabilities,
+            self.log_chance,
+        )
+
+
+@lane_kernel
+def _draw(
+    counts: np.ndarray,
+    cell_start: np.ndarray,
+    ordered_below: int,
+    stream: np.ndarray,
+    cells: np.ndarray,
+    probabilities: np.ndarray,
+    log_chance: np.ndarray,
+) -> None:
+    """Move each η_g alone, then a few λ_S picked at random, each with all the η that hold it.
+
+    The first kind suits groups with many examinees, whose η are almost independent. The second
+    suits empty groups, and groups that the constraints press together.
+    """
+    for step in range(len(cell_start) - 1):
+        first, groups = cell_start[step], cell_start[step + 1] - cell_start[step]
+        for move in range(groups + 1 + groups // 8):
+            alone = move < groups
+            group = move if alone else int(uniform(stream) * groups)
+            # Groups that add `free` attributes move too; those that add `held` ones do not.
+            free, held = (0, groups - 1 - group) if alone else (groups - 1 - group, 0)
+            room = _room(cells, first, group, free, held, ordered_below)
+            prior = _prior_along(cells, first + group, held)
+            shift = _slice(
+                counts, cells, first + group, free, room, prior, stream, probabilities, log_chance
+            )
+            extra = free
+            for _ in range(1 << count(free)):
+                extra = _next_subset(extra, free)
+                cells[_ETA, first + group + extra] += shift
+            extra = held
+            for _ in range(1 << count(held)):
+                extra = _next_subset(extra, held)
+                cells[_OFFSET, first + group + extra] += _sign(extra) * shift
+
+
+@inline
+def _next_subset(subset: int, whole: int) -> int:
+    """Step through the subsets of a set of bits. The empty one follows the whole."""
+    return (subset - whole) & whole
+
+
+@inline
+def _sign(subset: int) -> int:
+    return 1 - 2 * (count(subset) & 1)
+
+
+@inline
+def _room(
+    cells: np.ndarray, first: int, group: int, free: int, held: int, ordered_below: int
+) -> tuple[float, float]:
+    """Return the least and the greatest shift that keep the groups in order."""
+    low, high, extra = -inf, inf, free
+    for _ in range(1 << count(free)):
+        extra = _next_subset(extra, free)
+        moving, others = group + extra, group | held
+        while others:
+            bit = others & -others
+            others -= bit
+            if count(moving & ~bit) < ordered_below:
+                gap = cells[_ETA, first + (moving ^ bit)] - cells[_ETA, first + moving]
+                low, high = (max(low, gap), high) if moving & bit else (low, min(high, gap))
+    return min(low, 0.0), max(high, 0.0)  # rounding may leave tied groups a hair out of order
+
+
+@inline
+def _prior_along(cells: np.ndarray, cell: int, held: int) -> tuple[float, float]:
+    """Return p and b such that a shift x adds −p x² / 2 − b x to the log prior.
+
+    To hold the larger groups still, their coefficients move by ±x, by inclusion and exclusion.
+    """
+    precision, pull, extra = 0.0, 0.0, held
+    for _ in range(1 << count(held)):
+        extra = _next_subset(extra, held)
+        precision += cells[_PRECISION, cell + extra]
+        pull += cells[_PRECISION, cell + extra] * cells[_OFFSET, cell + extra] * _sign(extra)
+    return precision, pull
+
+
+@inline
+def _slice(
+    counts: np.ndarray,
+    cells: np.ndarray,
+    cell: int,
+    free: int,
+    room: tuple[float, float],
+    prior: tuple[float, float],
+    stream: np.ndarray,
+    probabilities: np.ndarray,
+    log_chance: np.ndarray,
+) -> float:
+    """Draw a shift by slice sampling with shrinkage (Neal, 2003), and set the chances to match."""
+    precision, pull = prior
+    level, information, extra = log(uniform(stream)), precision, free
+    for _ in range(1 << count(free)):
+        extra = _next_subset(extra, free)
+        wrong, right = counts[0, cell + extra], counts[1, cell + extra]
+        level += wrong * log_chance[0, cell + extra] + right * log_chance[1, cell + extra]
+        information += (wrong + right) / 2
+    # Many SDs wide on large data, where the chain starts many SDs away.
+    width = 3.5 * information ** (-1 / 3)
+    start = -width * uniform(stream)
+    low, high = max(start, room[0]), min(start + width, room[1])
+    while True:
+        shift = low + (high - low) * uniform(stream)
+        density = -shift * (precision * shift / 2 + pull)
+        for _ in range(1 << count(free)):
+            extra = _next_subset(extra, free)
+            place = cell + extra
+            eta = cells[_ETA, place] + shift
+            tail, likelier = max(erfc(abs(eta) / sqrt(2)) / 2, 1e-300), int(eta > 0)
+            probabilities[place] = abs(likelier - tail)
+            log_chance[likelier, place], log_chance[1 - likelier, place] = log(1 - tail), log(tail)
+            density += counts[0, place] * log_chance[0, place]
+            density += counts[1, place] * log_chance[1, place]
+        if density > level or high - low < 1e-12:
+            return shift
+        low, high = (shift, high) if shift < 0 else (low, shift)

@@ -1,0 +1,93 @@
+"""Run the chains, to a given length or until they have converged."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+
+from psysim.cdm.gibbs.chain import Chain, Problem
+from psysim.cdm.gibbs.checks import check_sampling
+from psysim.cdm.gibbs.likelihood import pack_answers
+from psysim.cdm.gibbs.posterior import Posterior
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.hierarchy import AllowedProfiles, Hierarchy, prerequisites
+from psysim.cdm.models import Layout, Model
+from psysim.cdm.qmatrix import QMatrix
+
+_SHORTEST = 1000
+_LIMITS = {10_000: 81_000, 30_000: 27_000, 100_000: 9000}  # up to so many persons: iterations
+_LIMIT_BEYOND = 3000
+_PERSONS_FOR_THREADS = 5000  # with fewer, threads mostly wait for Python's lock
+
+
+def sample(
+    scores: np.ndarray,
+    q: QMatrix,
+    model: Model,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    hierarchy: Hierarchy | None = None,
+    threads: int = 1,
+) -> Posterior:
+    """Return the posterior, given persons × items scores with -1 for not answered.
+
+    The result does not depend on `threads`.
+    """
+    problem = pose(scores, q, model, sampling, hierarchy)
+    seeds = rng.integers(1 << 63, size=(sampling.chains, 2))
+    chains = [Chain(problem, np.random.default_rng(seed)) for seed in seeds]
+    ladder = lengths(sampling, len(scores))
+    for length in ladder:
+        _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1)
+        posterior = Posterior(scores, chains)
+        if length == ladder[-1] or posterior.convergence.converged:
+            break
+    return posterior
+
+
+def pose(
+    scores: np.ndarray,
+    q: QMatrix,
+    model: Model,
+    sampling: Sampling,
+    hierarchy: Hierarchy | None = None,
+) -> Problem:
+    """Check the settings, settle the prior and pack the answers."""
+    check_sampling(q, model, sampling, hierarchy)
+    layout, links, delta = Layout(q, model), prerequisites(hierarchy, q.attributes), sampling.delta
+    if delta is None and (sampling.prior == "dirichlet" or links.any()):
+        delta = min(1.0, 256 / AllowedProfiles(links).count())
+    return Problem(pack_answers(scores, layout), len(scores), layout, links, sampling, delta)
+
+
+def lengths(sampling: Sampling, persons: int) -> list[int]:
+    """Return the lengths at which chains are judged.
+
+    Each is three times the last, so all that came before becomes the discarded first third.
+    """
+    if sampling.iterations:
+        return [sampling.iterations]
+    by_size = (limit for most, limit in _LIMITS.items() if persons <= most)
+    ladder = [sampling.max_iterations or next(by_size, _LIMIT_BEYOND)]
+    while ladder[0] >= 3 * _SHORTEST:
+        ladder.insert(0, ladder[0] // 3)
+    return ladder
+
+
+def _run(chains: list[Chain], length: int, threads: int) -> None:
+    stop = Event()
+
+    def run(chain: Chain) -> None:
+        for _ in chain.run(length):
+            if stop.is_set():
+                return
+
+    if threads == 1:
+        for chain in chains:
+            run(chain)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(run, chains))
+        finally:
+            stop.set()  # or Ctrl-C would wait for the chains to end

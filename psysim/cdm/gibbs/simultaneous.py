@@ -1,0 +1,126 @@
+"""The simultaneous sampler, which draws each examinee's profile from all 2^K at once."""
+
+import numpy as np
+
+from psysim.cdm.gibbs.dirichlet import Dirichlet
+from psysim.cdm.gibbs.higher_order import INTERCEPT, SLOPE, HigherOrder
+from psysim.cdm.gibbs.lanes import NO_ONE, WIDTH, count, lane_kernel, load, rows, store, where
+from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, gain
+from psysim.cdm.gibbs.variates import cumulate, log_gamma, new_stream, uniform_lanes
+from psysim.cdm.models import Layout
+from psysim.cdm.profiles import all_profiles
+
+
+class Simultaneous:
+    """A sweep in place of the prior's own. Under the Dirichlet prior it draws π each time."""
+
+    def __init__(
+        self,
+        answers: Answers,
+        examinees: Examinees,
+        layout: Layout,
+        prior: HigherOrder | Dirichlet,
+        rng: np.random.Generator,
+    ) -> None:
+        attributes, words = examinees.mastered.shape
+        self._answers, self._examinees, self._prior = answers, examinees, prior
+        self._cells = np.ascontiguousarray(layout.index(all_profiles(attributes)), np.uint32)
+        self._scratch = rows(2**attributes), rows(attributes + 1)
+        self._stream = new_stream(rng)
+        # Each prior fills its own part of log P(α) = log π_α + Σ α_k (a_k θ + b_k) + constant.
+        if isinstance(prior, Dirichlet):
+            self._log_proportions = np.full(2**attributes, -np.inf)
+            self._lines, self._traits = np.zeros((3, attributes)), rows(words)
+            self._codes = prior.codes
+        else:
+            self._log_proportions = np.zeros(2**attributes)
+            self._lines, self._traits = prior.parameters, prior.traits
+            self._codes = np.zeros(0, np.uint64)
+
+    def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
+        if isinstance(prior := self._prior, Dirichlet):
+            _draw_proportions(
+                prior.codes, prior.allowed, prior.delta, self._stream, self._log_proportions
+            )
+        _sweep(
+            self._answers,
+            self._examinees,
+            log_chance,
+            self._cells,
+            self._log_proportions,
+            self._lines,
+            self._traits,
+            self._codes,
+            *self._scratch,
+            kept,
+        )
+
+
+@lane_kernel
+def _draw_proportions(
+    codes: np.ndarray, allowed: np.ndarray, delta: float, stream: np.ndarray, out: np.ndarray
+) -> None:
+    """Draw log π, up to a constant, from Dirichlet(δ + the number with each profile)."""
+    for code in allowed:
+        out[code] = delta
+    for code in codes:
+        out[code] += 1
+    for code in allowed:
+        out[code] = log_gamma(stream, out[code])
+
+
+@lane_kernel
+def _sweep(
+    answers: Answers,
+    examinees: Examinees,
+    log_chance: np.ndarray,
+    cells: np.ndarray,
+    log_proportions: np.ndarray,
+    lines: np.ndarray,
+    traits: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    path: np.ndarray,
+    kept: bool,
+) -> None:
+    """Draw each profile from P(α | answers) ∝ P(α) P(answers | α).
+
+    A profile's log weight is its parent's, the same profile without its first attribute, plus
+    the change in the few steps that need that attribute. `path` holds the ancestors' values.
+    """
+    for word in range(len(traits)):
+        largest = where(0, 0, log_proportions[0])
+        store(weights, 0, largest)
+        for code in range(1, len(weights)):
+            parent = code & (code - 1)
+            attribute, depth = count(code - parent - 1), count(parent)
+            line = load(traits, word) * lines[SLOPE, attribute] + lines[INTERCEPT, attribute]
+            value = load(path, depth) + line
+            for use in range(answers.use_start[attribute], answers.use_start[attribute + 1]):
+                step = answers.uses[use, 0]
+                if cells[parent, step] != cells[code, step]:
+                    right = answers.right[step, word]
+                    gained = value + gain(log_chance, right, cells[parent, step], cells[code, step])
+                    value = where(right | answers.wrong[step, word], gained, value)
+            store(path, depth + 1, value)
+            value = value + log_proportions[code]
+            store(weights, code, value)
+            largest = max(largest, value)
+        target = cumulate(weights, largest) * uniform_lanes(examinees.streams)
+
+        for attribute in range(len(examinees.mastered)):
+            examinees.mastered[attribute, word] = NO_ONE
+        # A binary search of the running sums finds the attributes from the last to the first.
+        store(path, 1, target)
+        for lane in range(count(answers.present[word])):
+            code = 0
+            for attribute in range(len(examinees.mastered) - 1, -1, -1):
+                beyond = weights[code + (1 << attribute) - 1, lane] < path[1, lane]
+                code += beyond << attribute
+                examinees.mastered[attribute, word] |= np.uint64(beyond) << np.uint64(lane)
+            if len(codes):
+                codes[word * WIDTH + lane] = code
+        if kept:
+            for attribute in range(len(examinees.mastered)):
+                masters = examinees.mastered[attribute, word]
+                add_mastery(examinees, attribute, word, where(masters, 1, 0))

@@ -1,0 +1,85 @@
+"""Random variates inside kernels.
+
+Handing a NumPy generator to a kernel takes 5 µs, a large share of an iteration. So each chain
+seeds two small generators from its NumPy one: a `stream` for single numbers, and `lane_streams`.
+"""
+
+from math import cos, log, pi, sqrt
+
+import numpy as np
+
+from psysim.cdm.gibbs.lanes import Lanes, exp, inline, load, reinterpret, rows, store, where
+from psysim.numerics.hashing import draw_key, mix
+from psysim.numerics.jit import helper
+
+_ONE = 0x3F800000  # the bits of float32 1.0
+_BELOW_ONE = 1 - 2.0**-24
+_RUN = 256  # weights added up apart, or float32 would lose small ones beside a large total
+
+
+def new_stream(rng: np.random.Generator) -> np.ndarray:
+    """Return a SplitMix64 key and the number of its outputs used."""
+    return np.array([draw_key(rng), 0])
+
+
+def new_lane_streams(rng: np.random.Generator) -> np.ndarray:
+    """Return the states of 64 xoshiro128+ generators."""
+    states = rows(4, dtype=np.uint32)
+    states[:] = rng.integers(1, 1 << 32, states.shape)
+    return states
+
+
+@inline
+def uniform(stream: np.ndarray) -> float:
+    """Draw from the open interval (0, 1)."""
+    stream[1] += 1
+    return (np.int64(mix(stream[0], stream[1]) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@inline
+def normal(stream: np.ndarray) -> float:
+    """Draw from N(0, 1) (Box and Muller, 1958)."""
+    return sqrt(-2 * log(uniform(stream))) * cos(2 * pi * uniform(stream))
+
+
+@helper(_nrt=False)
+def log_gamma(stream: np.ndarray, shape: float) -> float:
+    """Draw the logarithm of a Gamma variate (Marsaglia and Tsang, 2000), which tiny shapes need."""
+    boost = log(uniform(stream)) / shape if shape < 1 else 0.0
+    d = (shape + 1 if shape < 1 else shape) - 1 / 3
+    while True:
+        x = normal(stream)
+        root = 1 + x / sqrt(9 * d)
+        if root > 0:
+            v, u = root * root * root, uniform(stream)
+            if u < 1 - 0.0331 * x * x * x * x or log(u) < x * x / 2 + d * (1 - v + log(v)):
+                return log(d * v) + boost
+
+
+@inline
+def uniform_lanes(states: np.ndarray) -> Lanes:
+    """Draw from (0, 1) in steps of 2⁻²³, by xoshiro128+ (Blackman and Vigna, 2021)."""
+    a, b, c, d = load(states, 0), load(states, 1), load(states, 2), load(states, 3)
+    bits = a + d
+    c, d = c ^ a, d ^ b
+    store(states, 0, a ^ d)
+    store(states, 1, b ^ c)
+    store(states, 2, c ^ (b << 9))
+    store(states, 3, (d << 11) ^ (d >> 21))
+    return reinterpret((bits >> 9) ^ _ONE) - _BELOW_ONE
+
+
+@inline
+def cumulate(weights: np.ndarray, largest: Lanes) -> Lanes:
+    """Turn rows of log weights into running sums of weights, and return the total.
+
+    A category is then drawn as the number of rows that lie below a uniform share of the total.
+    """
+    total = where(0, 0, 0)
+    for start in range(0, len(weights), _RUN):
+        run = where(0, 0, 0)
+        for row in range(start, min(start + _RUN, len(weights))):
+            run = run + exp(load(weights, row) - largest)
+            store(weights, row, total + run)
+        total = total + run
+    return total
