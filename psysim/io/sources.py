@@ -17,6 +17,7 @@ import numpy as np
 from psysim.errors import InputError
 from psysim.io.layout import HEAD_ROWS, Row, filled, recognised, tabulate
 from psysim.io.table import Table, to_text
+from psysim.text import decode
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +62,7 @@ def read_table(source: Source, role: str, known: Collection[str]) -> Table:
         return _from_object(_r_object(path, content), str(path))
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _from_workbook(str(path), content, known)
-    content = _as_utf8(str(path), content)
+    content = decode(content, str(path)).encode()
     return tabulate(str(path), _text_rows(str(path), content, _delimiter(content, known)), known)
 
 
@@ -78,17 +79,8 @@ def _check_size(name: str, size: int) -> None:
         raise InputError(f"{name}: holds {size:,} bytes; the limit is {MOST_BYTES:,}.")
 
 
-def _as_utf8(name: str, content: bytes) -> bytes:
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "gb18030"], threshold=10).best()
-    if text is None:
-        raise InputError(f"{name}: not text in UTF-8, UTF-16 or GB18030. Save it as CSV UTF-8.")
-    return str(text).encode()
-
-
 def _reader(content: bytes, delimiter: str, **options: Any) -> Any:
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options)
 
 
