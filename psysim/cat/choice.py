@@ -1,0 +1,60 @@
+"""The next item: a rule's criterion under content balancing and exposure control."""
+
+import numpy as np
+
+from psysim.cat.block import Block, Criterion
+from psysim.cat.choice_kernels import OPEN, WITHHELD, choose_at_random, choose_best, item_mask
+from psysim.cat.content import Content
+from psysim.cat.design import Administration
+
+
+class Chooser:
+    def __init__(
+        self, design: Administration, item_count: int, content: Content | None, key: int
+    ) -> None:
+        self._content, self._key, self._mask = content, key, item_mask(item_count)
+        self._areas = content.members if content else np.ones((1, item_count), bool)
+        among = design.randomesque_items if "randomesque" in design.controls else 1
+        self._best = np.zeros((min(among, item_count), 2))
+        self._progressive = "progressive" in design.controls
+
+    def choose(self, block: Block, criterion: Criterion | None) -> bool:
+        """Put an item at each active examinee's next position; without a criterion, at random.
+
+        Where nothing is eligible, the rule's preference gives way first, then exposure control,
+        then the content area. Return whether everyone got an item.
+        """
+        active, areas = block.active, self._areas
+        places, groups = np.arange(len(active)), np.zeros(len(active), np.intp)
+        priorities = self._content.priorities(block) if self._content else None
+        preferred = criterion.preferred if criterion else None
+        for _ in range(len(areas)):
+            if priorities is not None:
+                groups = priorities.argmax(axis=1)
+            for tolerated in (OPEN, WITHHELD):
+                for allowed in (areas,) if preferred is None else (areas & preferred, areas):
+                    if not self._attempt(block, criterion, places, tolerated, allowed, groups):
+                        return True
+                    places = np.flatnonzero(block.items[active, block.count] < 0)
+            if priorities is not None:
+                priorities[places, groups[places]] = -np.inf
+        return False
+
+    def _attempt(
+        self,
+        block: Block,
+        criterion: Criterion | None,
+        places: np.ndarray,
+        tolerated: int,
+        allowed: np.ndarray,
+        groups: np.ndarray,
+    ) -> int:
+        eligibility = block.active, places, block.closed, tolerated, allowed, groups
+        common = *eligibility, self._key ^ block.count, block.rows.start, block.items, block.count
+        if criterion is None:
+            return choose_at_random(*common)
+        ranking = criterion.ranking
+        rule = criterion.kind, criterion.values, criterion.theta
+        bounds = ranking.keys, self._mask, ranking.low, ranking.spacing
+        progress = block.count / block.items.shape[1] if self._progressive else 1.0
+        return choose_best(*common, *rule, *bounds, progress, self._best)

@@ -1,0 +1,147 @@
+"""The choice of each examinee's next item, among those still open to them.
+
+Both kernels serve `active[places]`. An item is eligible if its entry in `closed` is at most
+`tolerated` and the examinee's row of `allowed` permits it. They write the item into `items`,
+close it, and return for how many examinees nothing was eligible.
+"""
+
+import numpy as np
+
+from psysim.irt.item_kernels import MODELS, inline, item_information, lean_kernel
+from psysim.numerics.hashing import uniform
+
+OPEN, WITHHELD, CLOSED = range(3)
+
+# What is maximised: an index into MODELS for Fisher information, or one of these.
+NEARNESS, GIVEN = len(MODELS), len(MODELS) + 1
+
+
+def rank(bounds: np.ndarray) -> np.ndarray:
+    """Sort each row's items by falling upper bound. A key packs a bound, rounded up, and an item."""
+    keys = np.minimum(bounds, 1e38, dtype=np.float32).view(np.uint32)
+    keys |= item_mask(bounds.shape[1])
+    np.invert(keys, out=keys)
+    keys |= np.arange(bounds.shape[1], dtype=np.uint32)
+    keys.sort(axis=1)
+    return keys
+
+
+def item_mask(item_count: int) -> int:
+    return (1 << item_count.bit_length()) - 1
+
+
+@inline
+def _keep(value: float, item: int, found: int, among: int, best: np.ndarray) -> int:
+    """Insert an item into the list of the `among` best, and return the list's length."""
+    slot = found if found < among else among - 1
+    while slot and best[slot - 1, 0] < value:
+        best[slot, 0], best[slot, 1] = best[slot - 1, 0], best[slot - 1, 1]
+        slot -= 1
+    best[slot, 0], best[slot, 1] = value, item
+    return found + (found < among)
+
+
+@lean_kernel
+def choose_best(
+    active: np.ndarray,
+    places: np.ndarray,
+    closed: np.ndarray,
+    tolerated: int,
+    allowed: np.ndarray,
+    groups: np.ndarray,
+    key: int,
+    first_examinee: int,
+    items: np.ndarray,
+    position: int,
+    kind: int,
+    values: np.ndarray,
+    theta: np.ndarray,
+    ranking: np.ndarray,
+    mask: int,
+    low: float,
+    spacing: float,
+    progress: float,
+    best: np.ndarray,
+) -> int:
+    """Draw from the `len(best)` items with the highest (1 − progress)·R + progress·criterion.
+
+    R is uniform from 0 to the highest criterion (Revuelta and Ponsoda, 1998). A GIVEN criterion
+    is `values[place]`. The others are worked out exactly from the items' `values`, but only until
+    the upper bounds in `ranking`, a row for each interval of θ, rule out the rest.
+    """
+    unserved, top_row = 0, len(ranking) - 1
+    for place in places:
+        row = active[place]
+        state, permitted, ability = closed[row], allowed[groups[place]], 0.0
+        if kind != GIVEN:
+            ability = theta[row]
+        interval = (ability - low) / spacing + 1
+        keys = ranking[int(interval if interval > 0 else 0) if interval < top_row else top_row]
+        share, noise, found = 1.0, 0.0, 0
+        for finding_highest in range(int(progress < 1), -1, -1):
+            among, found, threshold = 1 if finding_highest else len(best), 0, -np.inf
+            for index in range(len(state)):
+                if kind == GIVEN:
+                    item, bound = index, values[place, index]
+                    if share * bound + noise <= threshold or state[item] > tolerated:
+                        continue
+                else:
+                    item = np.int64(keys[index]) & mask
+                    if state[item] > tolerated:
+                        continue
+                    bound = np.uint32(~keys[index] | mask).view(np.float32)
+                    if share * bound + noise <= threshold:
+                        break
+                luck = noise * uniform(key, first_examinee + row, item) if noise else 0.0
+                if not permitted[item] or share * bound + luck <= threshold:
+                    continue
+                if kind == GIVEN:
+                    value = bound
+                elif kind == NEARNESS:
+                    value = 1 / (1 + abs(ability - values[0, item]))
+                else:
+                    value = item_information(kind, values, item, ability)
+                value = share * value + luck
+                if value > threshold:
+                    found = _keep(value, item, found, among, best)
+                    threshold = best[among - 1, 0] if found == among else threshold
+            share, noise = progress, (1 - progress) * abs(best[0, 0])
+        if found:
+            slot = int(found * uniform(key, first_examinee + row, len(state))) if found > 1 else 0
+            item = int(best[slot, 1])
+            items[row, position], state[item] = item, CLOSED
+        else:
+            unserved += 1
+    return unserved
+
+
+@lean_kernel
+def choose_at_random(
+    active: np.ndarray,
+    places: np.ndarray,
+    closed: np.ndarray,
+    tolerated: int,
+    allowed: np.ndarray,
+    groups: np.ndarray,
+    key: int,
+    first_examinee: int,
+    items: np.ndarray,
+    position: int,
+) -> int:
+    """Draw items until one is eligible. After many misses, take the luckiest eligible one."""
+    unserved, item_count = 0, closed.shape[1]
+    for place in places:
+        row = active[place]
+        state, permitted, chosen, highest = closed[row], allowed[groups[place]], -1, -1.0
+        for attempt in range(-64, item_count):
+            chance = uniform(key, first_examinee + row, attempt + 64)
+            item = int(chance * item_count) if attempt < 0 else attempt
+            if state[item] <= tolerated and permitted[item] and chance > highest:
+                chosen, highest = item, chance
+                if attempt < 0:
+                    break
+        if chosen < 0:
+            unserved += 1
+        else:
+            items[row, position], state[chosen] = chosen, CLOSED
+    return unserved

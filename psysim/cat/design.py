@@ -1,0 +1,117 @@
+"""The settings of an adaptive test."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from psysim.irt.settings import Area, Estimation, Estimator
+from psysim.protocol import OwnFunction, Settings
+
+Control = Literal["randomesque", "sympson-hetter", "progressive"]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+AbilityRule = Literal[
+    "information",
+    "information-at-cut",
+    "kl",
+    "posterior-kl",
+    "posterior-information",
+    "nearest-b",
+    "a-stratified",
+    "b-blocked",
+    "random",
+]
+
+
+class Administration(Settings):
+    """What tests of ability and adaptive diagnoses have in common."""
+
+    max_items: int = Field(40, ge=1)
+    """The test's length or, with a stopping rule, its greatest length."""
+    min_items: int = Field(1, ge=1)
+    """No stopping rule ends a test before this many items."""
+    random_start: int = Field(0, ge=0)
+    """How many of the first items are chosen at random."""
+    exposure: Literal["none"] | Control | tuple[Control, ...] = "none"
+    """Exposure control, or a list to combine. `progressive` is progressive-restricted."""
+    randomesque_items: int = Field(5, ge=1)
+    """Randomesque draws each item from this many of the best."""
+    exposure_target: float = Field(0.2, gt=0, le=1)
+    """The highest exposure rate that Sympson-Hetter aims at, or that progressive allows."""
+    sympson_hetter_rounds: int = Field(20, ge=1, le=1000)
+    """Rounds of simulated tests that set Sympson-Hetter's probabilities."""
+    sympson_hetter_examinees: int = Field(1000, ge=10, le=1_000_000)
+    """Simulated examinees in each of those rounds."""
+    stop_rule: OwnFunction | None = None
+    """A stopping rule of your own, as file.py:function."""
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return self.exposure if isinstance(self.exposure, tuple) else (self.exposure,)
+
+    @property
+    def variable_length(self) -> bool:
+        return any(value is not None for name, value in self if name.startswith("stop_"))
+
+    @model_validator(mode="after")
+    def _lengths_are_in_order(self) -> Self:
+        for name in ("min_items", "random_start"):
+            if getattr(self, name) > self.max_items:
+                raise ValueError(f"{name} must not be above max_items ({self.max_items}).")
+        return self
+
+
+class AbilityDesign(Administration, Estimation):
+    interim_estimator: Estimator | OwnFunction | None = None
+    """The estimator that selects items and stops the test. By default `estimator`."""
+    selection: AbilityRule | OwnFunction = "information"
+    """The selection rule, or your own as file.py:function."""
+    strata: int = Field(4, ge=1)
+    """Strata of `a-stratified` and `b-blocked` selection."""
+    content: dict[Area, NonNegativeFloat] | None = None
+    """Each content area's share of the test, on any scale. The bank needs content areas."""
+    start_ability: float = 0
+    """The ability at which the first item is chosen."""
+    start_spread: NonNegativeFloat = 0
+    """Start each examinee at a random ability within this distance of `start_ability`."""
+    stop_se: PositiveFloat | None = None
+    """Stop when the standard error is at most this."""
+    stop_information: PositiveFloat | None = None
+    """Stop when the information of the items given, at the estimate, reaches this."""
+    stop_classification: Literal["interval", "sprt"] | None = None
+    """Stop when the confidence interval leaves out `cut_score`, or when the SPRT decides."""
+    cut_score: float | None = None
+    """The ability from which an examinee passes."""
+    confidence: Probability = 0.95
+    """Level of the two-sided interval, for stopping and for coverage."""
+    indifference: PositiveFloat = 0.2
+    """The SPRT tests `cut_score` less this against `cut_score` plus this."""
+    sprt_alpha: float = Field(0.05, gt=0, lt=0.5)
+    """The SPRT's rate of false passes."""
+    sprt_beta: float = Field(0.05, gt=0, lt=0.5)
+    """The SPRT's rate of false fails."""
+
+    def estimation(self, estimator: Estimator | OwnFunction | None = None) -> Estimation:
+        """Return only the settings of the final estimator, or of another."""
+        values = {name: getattr(self, name) for name in Estimation.model_fields}
+        return Estimation.model_construct(**values | {"estimator": estimator or self.estimator})
+
+    @model_validator(mode="after")
+    def _rules_have_what_they_need(self) -> Self:
+        if self.cut_score is None and self.stop_classification:
+            raise ValueError("stop_classification needs a cut_score.")
+        if self.cut_score is None and self.selection == "information-at-cut":
+            raise ValueError("selection: information-at-cut needs a cut_score.")
+        if self.selection in ("a-stratified", "b-blocked") and self.strata > self.max_items:
+            raise ValueError(f"strata must not be above max_items ({self.max_items}).")
+        if self.content is not None and not any(self.content.values()):
+            raise ValueError("content: at least one area needs a share above 0.")
+        return self
+
+
+class DiagnosisDesign(Administration):
+    max_items: int = Field(20, ge=1)
+    """The test's length or, with a stopping rule, its greatest length."""
+    selection: Literal["kl", "pwkl", "mpwkl", "gdi", "she", "random"] | OwnFunction = "pwkl"
+    """The selection rule, or your own as file.py:function."""
+    stop_posterior: Probability | None = None
+    """Stop when the most probable profile has at least this posterior probability."""

@@ -1,0 +1,87 @@
+"""Where answers come from: a model, or a record."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from psysim.cat.block import Block
+from psysim.cat.choice_kernels import CLOSED
+from psysim.irt.bank import Bank
+from psysim.irt.item_kernels import MODELS, draw_score, lean_kernel
+from psysim.numerics.hashing import uniform
+
+
+class Examinees(Protocol):
+    def __len__(self) -> int: ...
+
+    def closed(self, rows: slice) -> np.ndarray:
+        """Return examinees × items, CLOSED where there is no answer to be had and else 0."""
+
+    def answer(self, block: Block) -> None:
+        """Fill in the active examinees' scores at position `block.count`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    scores: np.ndarray  # examinees × items, −1 where not answered
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def closed(self, rows: slice) -> np.ndarray:
+        return np.multiply(self.scores[rows] < 0, np.uint8(CLOSED), order="C")
+
+    def answer(self, block: Block) -> None:
+        items = block.items[block.active, block.count]
+        block.scores[block.active, block.count] = self.scores[block.rows][block.active, items]
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """Each answer follows from the key, the examinee and the item, whichever test asks for it."""
+
+    bank: Bank
+    ability: np.ndarray
+    key: int
+
+    def __len__(self) -> int:
+        return len(self.ability)
+
+    def closed(self, rows: slice) -> np.ndarray:
+        return np.zeros((rows.stop - rows.start, len(self.bank.items)), np.uint8)
+
+    def answer(self, block: Block) -> None:
+        self._draw(block.rows.start, block.active, block.items, block.scores, block.count, 1)
+
+    def all_scores(self) -> np.ndarray:
+        """Return everyone's answer to every item."""
+        item_count = len(self.bank.items)
+        items = np.tile(np.arange(item_count, dtype=np.int32), (len(self), 1))
+        scores = np.empty(items.shape, np.int8)
+        self._draw(0, np.arange(len(self)), items, scores, 0, item_count)
+        return scores
+
+    def _draw(self, *block: object) -> None:
+        model = MODELS.index(self.bank.model)
+        _draw_scores(model, self.bank.parameters, self.ability, self.key, *block)
+
+
+@lean_kernel
+def _draw_scores(
+    model: int,
+    parameters: np.ndarray,
+    ability: np.ndarray,
+    key: int,
+    first_examinee: int,
+    active: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+    first: int,
+    count: int,
+) -> None:
+    for position in range(first, first + count):
+        for row in active:
+            examinee, item = first_examinee + row, items[row, position]
+            chance = uniform(key, examinee, item)
+            scores[row, position] = draw_score(model, parameters, item, ability[examinee], chance)

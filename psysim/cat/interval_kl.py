@@ -1,0 +1,47 @@
+"""Chang and Ying's (1996) index: ∫ KL(θ̂ ‖ θ) dθ over θ̂ ± 3/√n, where n items have been given."""
+
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+
+from psysim.irt.bank import Bank
+from psysim.irt.models import log_probabilities, steepness
+
+_WIDEST = 3.0
+_MOST_NODES = 600
+
+
+class IntervalKL:
+    """Tabulates the index once for each position. Quintic splines integrate and interpolate."""
+
+    def __init__(self, bank: Bank, reach: tuple[float, float]) -> None:
+        from scipy.interpolate import make_interp_spline
+
+        low, high = reach[0] - _WIDEST, reach[1] + _WIDEST
+        spacing = max(min(0.55 / steepness(bank).max(), 0.3), (high - low) / _MOST_NODES)
+        wide = np.linspace(low, high, ceil((high - low) / spacing) + 1)
+        self._nodes = np.linspace(*reach, max(ceil((reach[1] - reach[0]) / spacing), 5) + 1)
+        # A spline through the unit vectors gives the weight of each node's value.
+        self._weights = make_interp_spline(self._nodes, np.eye(len(self._nodes)), k=5)
+        self._integral = make_interp_spline(wide, np.eye(len(wide)), k=5).antiderivative()
+        self._logs = np.ascontiguousarray(log_probabilities(bank, wide).transpose(1, 2, 0))
+        at_nodes = np.ascontiguousarray(log_probabilities(bank, self._nodes).transpose(1, 2, 0))
+        self._chances = np.exp(at_nodes)
+        self._own = (self._chances * at_nodes).sum(axis=0)
+        self._tables: dict[int, np.ndarray] = {}
+
+    def values(self, theta: np.ndarray, given: int) -> np.ndarray:
+        """Return abilities × items. The first item is chosen over the same interval as the second."""
+        given = max(given, 1)
+        if given not in self._tables:
+            half = _WIDEST / given**0.5
+            box = self._integral(self._nodes + half) - self._integral(self._nodes - half)
+            others = np.einsum("knj,knj->nj", self._chances, box @ self._logs)
+            self._tables[given] = (2 * half * self._own - others).astype(np.float32)
+        weights = self._weights(theta.clip(self._nodes[0], self._nodes[-1]))
+        weights[np.abs(weights) < 1e-12] = 0  # or subnormal numbers slow the product
+        return (weights.astype(np.float32) @ self._tables[given]).astype(float)
+
+
+interval_kl = lru_cache(maxsize=1)(IntervalKL)

@@ -1,0 +1,126 @@
+"""Item banks drawn from distributions, under constraints."""
+
+from functools import lru_cache
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from psysim.errors import InputError
+from psysim.irt.bank import Bank
+from psysim.irt.settings import Area
+from psysim.protocol import Settings
+
+Model = Literal["1pl", "2pl", "3pl", "4pl", "grm", "gpcm"]
+
+_FAMILIES = ("normal", "lognormal", "uniform", "beta")
+_MOST_DRAWS = 1000  # for each item wanted
+
+
+class Distribution(Settings):
+    normal: tuple[float, PositiveFloat] | None = None
+    """Mean and standard deviation."""
+    lognormal: tuple[float, PositiveFloat] | None = None
+    """Mean and standard deviation of the logarithm."""
+    uniform: tuple[float, float] | None = None
+    """Lowest and highest value."""
+    beta: tuple[PositiveFloat, PositiveFloat] | None = None
+    """The two shape parameters."""
+    between: tuple[float, float] | None = None
+    """An item whose value falls outside these limits is drawn again."""
+
+    @model_validator(mode="after")
+    def _is_one_distribution(self) -> Self:
+        if sum(getattr(self, family) is not None for family in _FAMILIES) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_FAMILIES)}.")
+        if any(limits and limits[0] >= limits[1] for limits in (self.uniform, self.between)):
+            raise ValueError("the lower limit comes first, and must be below the upper.")
+        return self
+
+
+class DrawnBank(Settings):
+    items: int = Field(520, ge=1, le=100_000)
+    """The number of items."""
+    a: PositiveFloat | Distribution = Distribution(lognormal=(0, 1), between=(0.2, 2.5))
+    """Discriminations: a number or a distribution. Under `1pl` a distribution gives way to 1."""
+    b: float | Distribution = Distribution(normal=(0, 1), between=(-3.5, 3.5))
+    """Difficulties, or each threshold of a polytomous item. A graded item's are then sorted."""
+    c: float | Distribution = Distribution(beta=(5, 17), between=(0, 0.4))
+    """Lower asymptotes, under `3pl` and `4pl`."""
+    d: float | Distribution = Distribution(uniform=(0.9, 1))
+    """Upper asymptotes, under `4pl`."""
+    max_a_b_gap: PositiveFloat | None = None
+    """An item with |a − b| at or above this is drawn again. By default 4 while `a` and `b` keep
+    their defaults, and else no limit."""
+    categories: int = Field(4, ge=2, le=100)
+    """Score categories of each item, under `grm` and `gpcm`."""
+    areas: dict[Area, PositiveFloat] | None = None
+    """Content areas, each with its share of the bank."""
+    seed: int | None = Field(None, ge=0)
+    """Gives the same bank in every replication."""
+
+    @property
+    def gap(self) -> float:
+        usual = all(getattr(self, name) == DrawnBank.model_fields[name].default for name in "ab")
+        return self.max_a_b_gap or (4 if usual else np.inf)
+
+
+def draw_bank(rng: np.random.Generator, drawn: DrawnBank, model: Model, scaling: float) -> Bank:
+    """Draw items, and keep the first that meet every constraint."""
+    if drawn.seed is not None:
+        rng = np.random.default_rng(drawn.seed)
+    sources = [
+        1.0 if model == "1pl" and isinstance(drawn.a, Distribution) else drawn.a,
+        drawn.c if model in ("3pl", "4pl") else 0.0,
+        drawn.d if model == "4pl" else 1.0,
+        *[drawn.b] * (drawn.categories - 1 if model in ("grm", "gpcm") else 1),
+    ]
+    kept, batch = np.empty((len(sources), 0)), max(drawn.items, 200)
+    for attempt in range(1, _MOST_DRAWS + 1):
+        values = np.array([_draw(rng, source, batch) for source in sources])
+        a, c, d, b = values[0], values[1], values[2], values[3:]
+        valid = np.isfinite(values).all(axis=0) & (a > 0) & (c >= 0) & (c < d) & (d <= 1)
+        if model == "grm":
+            b.sort(axis=0)
+            valid &= (np.diff(b, axis=0) > 0).all(axis=0)
+        valid &= np.abs(a - b.mean(axis=0)) < drawn.gap
+        kept = np.hstack([kept, values[:, valid]])[:, : drawn.items]
+        if kept.shape[1] == drawn.items or (attempt == 20 and kept.shape[1] < drawn.items / 100):
+            break
+    if kept.shape[1] < drawn.items:
+        raise InputError(
+            "bank: hardly any drawn item meets the constraints. Besides those given, an item needs "
+            "a > 0, 0 ≤ c < d ≤ 1 and, if graded, thresholds that differ."
+        )
+    return Bank(
+        _names(drawn.items),
+        "grm" if model == "grm" else "gpcm" if model == "gpcm" else "logistic",
+        a=kept[0],
+        b=kept[3:].T,
+        c=kept[1],
+        d=kept[2],
+        scaling=np.full(drawn.items, scaling),
+        content=_areas(drawn.areas, drawn.items) if drawn.areas else None,
+    )
+
+
+def _draw(rng: np.random.Generator, source: float | Distribution, count: int) -> np.ndarray:
+    """Return values, NaN where they fall outside the limits."""
+    if not isinstance(source, Distribution):
+        return np.full(count, source)
+    family = next(name for name in _FAMILIES if getattr(source, name))
+    values = getattr(rng, family)(*getattr(source, family), count)
+    low, high = source.between or (-np.inf, np.inf)
+    return np.where((low < values) & (values < high), values, np.nan)
+
+
+@lru_cache(maxsize=8)
+def _names(count: int) -> tuple[str, ...]:
+    return tuple(f"i{number:0{len(str(count))}}" for number in range(1, count + 1))
+
+
+def _areas(shares: dict[str, float], count: int) -> tuple[str, ...]:
+    ends = np.cumsum(list(shares.values())) / sum(shares.values())
+    return tuple(
+        np.array(list(shares))[ends.searchsorted((np.arange(count) + 0.5) / count)].tolist()
+    )

@@ -1,0 +1,165 @@
+"""Ability estimates with standard errors and flags, at once or as answers come in."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psysim.errors import InputError
+from psysim.irt.answers import Answers
+from psysim.irt.bank import Bank
+from psysim.irt.grid_kernels import MARGIN, highest_peaks, posterior_means
+from psysim.irt.grids import Grid, aligned, grid_for
+from psysim.irt.item_kernels import MODELS, sum_information
+from psysim.irt.own_functions import as_array, call_own
+from psysim.irt.settings import Estimation
+from psysim.protocol import OwnFunction
+
+FLAGS = ("", "lower bound", "upper bound", "below virtual item", "above virtual item", "no answers")
+ESTIMATOR_ARGUMENTS = ("items", "scores", "bank")
+
+_BLOCK_BYTES = 2**22
+
+
+class Estimates(NamedTuple):
+    theta: np.ndarray
+    se: np.ndarray
+    flag: np.ndarray  # an index into FLAGS
+
+    @classmethod
+    def empty(cls, *shape: int) -> "Estimates":
+        theta, se = np.full((2, *shape), np.nan)
+        return cls(theta, se, np.full(shape, FLAGS.index("no answers"), np.int8))
+
+    def store(self, place: Any, part: "Estimates") -> None:
+        self.theta[place], self.se[place], self.flag[place] = part
+
+
+class Estimator:
+    """Follows a block of examinees. `theta` has a value for each; methods serve the active ones."""
+
+    def __init__(self, bank: Bank, estimation: Estimation, theta: np.ndarray, length: int) -> None:
+        self.bank, self.estimation, self.theta = bank, estimation, theta
+        self._se: np.ndarray | None = None  # where the method brings its own
+        self._added = 0
+        if not isinstance(estimation.estimator, OwnFunction):
+            self.grid = grid_for(bank, estimation, length)
+            self.sums = aligned(len(theta), len(self.grid.prior))
+        if estimation.estimator == "eap":
+            self._se = np.full(len(theta), estimation.prior_sd, dtype=float)
+
+    def update(self, answers: Answers) -> None:
+        """Take in the answers given since the last call."""
+        if not len(answers.active):
+            return
+        if isinstance(self.estimation.estimator, OwnFunction):
+            self._ask(self.estimation.estimator, answers)
+        else:
+            _estimate(self.grid, self.sums, answers, self._added, self.theta, self._se)
+        self._added = answers.count
+
+    def posterior(self, answers: Answers) -> np.ndarray:
+        """Return EAP's weights on the nodes of `grid`."""
+        logs = self.sums[answers.active]
+        weights = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def information(self, answers: Answers) -> np.ndarray:
+        """Return the Fisher information of the answered items, at the estimate."""
+        out = np.empty(len(answers.active))
+        model, parameters = MODELS.index(self.bank.model), self.bank.parameters
+        given = answers.items, answers.scores, answers.active, answers.count
+        sum_information(model, parameters, *given, self.theta, out)
+        return out
+
+    def standard_errors(self, answers: Answers) -> np.ndarray:
+        """Return the posterior SD for EAP, and else 1/√information, with the prior's for MAP."""
+        if self._se is not None:
+            return self._se[answers.active]
+        prior = self.estimation.prior_sd**-2 if self.estimation.estimator == "map" else 0
+        with np.errstate(divide="ignore"):
+            return 1 / np.sqrt(self.information(answers) + prior)
+
+    def estimates(self, answers: Answers) -> Estimates:
+        """Return every row's result. Rows that are not active count as without answers."""
+        theta, se, flag = Estimates.empty(len(self.theta))
+        theta[answers.active] = self.theta[answers.active]
+        se[answers.active] = self.standard_errors(answers)
+        flag[answers.active] = 0
+        if self.estimation.estimator in ("mle", "map", "wle"):
+            low, high = self.estimation.bounds
+            flag[theta <= low] = FLAGS.index("lower bound")
+            flag[theta >= high] = FLAGS.index("upper bound")
+        elif self.estimation.estimator == "nmle":
+            low, high = self.grid.virtual.b[:, 0]
+            flag[theta < low] = FLAGS.index("below virtual item")
+            flag[theta > high] = FLAGS.index("above virtual item")
+        return Estimates(theta, se, flag)
+
+    def _ask(self, own: OwnFunction, answers: Answers) -> None:
+        values = answers.active_items, answers.active_scores, lambda: self.bank
+        result = call_own(own, dict(zip(ESTIMATOR_ARGUMENTS, values, strict=True)))
+        theta, se = result if isinstance(result, tuple) else (result, None)
+        theta = as_array(own, theta, answers.active.shape, "an estimate for each examinee")
+        if np.isinf(theta).any():
+            raise InputError(f"{own.file.name}:{own.name} returned an infinite estimate.")
+        self.theta[answers.active] = theta
+        if se is not None:
+            self._se = np.full(len(self.theta), np.inf) if self._se is None else self._se
+            self._se[answers.active] = as_array(own, se, theta.shape, "an SE for each examinee")
+
+
+def _estimate(
+    grid: Grid,
+    sums: np.ndarray,
+    answers: Answers,
+    first: int,
+    theta: np.ndarray,
+    sd: np.ndarray | None,
+) -> None:
+    given = answers.items, answers.scores, answers.active, first, answers.count
+    common = sums, grid.table, grid.prior, *given, grid.nodes, grid.open_ended, theta
+    if sd is None:
+        outside = highest_peaks(*common, np.empty(len(grid.nodes) + 2 * MARGIN + 2))
+    else:
+        outside = posterior_means(*common, sd)
+    if outside:
+        rows = answers.active[np.isinf(theta[answers.active])]
+        again = Answers(
+            answers.items[rows], answers.scores[rows], np.arange(len(rows)), answers.count
+        )
+        wide_theta, wide_sd = theta[rows], None if sd is None else sd[rows]
+        wide_sums = aligned(len(rows), len(grid.wider.prior))
+        _estimate(grid.wider, wide_sums, again, 0, wide_theta, wide_sd)
+        theta[rows] = wide_theta
+        if sd is not None:
+            sd[rows] = wide_sd
+
+
+def block_size(bank: Bank, estimation: Estimation, length: int) -> int:
+    """Return how many examinees to follow at once."""
+    if isinstance(estimation.estimator, OwnFunction):
+        return 1024
+    grid = grid_for(bank, estimation, length)
+    return min(max(_BLOCK_BYTES // grid.prior.nbytes, 16), 1024)
+
+
+def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -> Estimates:
+    """Estimate each person's ability from persons × items scores, −1 where not answered.
+
+    >>> one = np.ones(3)
+    >>> bank = Bank(("x", "y", "z"), "logistic", one, np.array([-1, 0, 1]), 0 * one, one, one)
+    >>> estimate_abilities(bank, np.array([[1, 0, -1]]), Estimation(estimator="mle")).theta.round(5)
+    array([-0.5])
+    """
+    persons, length = scores.shape
+    result = Estimates.empty(persons)
+    size = block_size(bank, estimation, length)
+    items = np.empty((min(size, persons), length), np.int32)
+    items[:] = np.arange(length)
+    for first in range(0, persons, size):
+        block = np.array(scores[first : first + size], np.int8, order="C")
+        answers = Answers(items, block, (block.max(axis=1) >= 0).nonzero()[0], length)
+        estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
+        estimator.update(answers)
+        result.store(slice(first, first + size), estimator.estimates(answers))
+    return result

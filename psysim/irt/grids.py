@@ -1,0 +1,162 @@
+"""For each estimator, a grid fine enough for the bank at hand, and the items' curves on it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from math import ceil, prod
+
+import numpy as np
+
+from psysim.errors import InputError
+from psysim.irt.bank import Bank
+from psysim.irt.grid_kernels import MARGIN
+from psysim.irt.models import gradients, log_probabilities, steepness, tabulate, warm_terms
+from psysim.irt.settings import Estimation
+
+MAX_TABLE_BYTES = 2**30
+
+# The largest spacing × steepness that keeps errors near 1e-6. Warm's J/2I turns more sharply.
+_PEAK_SPACING, _WARM_SPACING, _MEAN_SPACING = 0.3, 0.13, 0.6
+_SPACING_PER_SD = 1.2  # the trapezoid rule misses a normal density by 2·exp(−2π²·SD²/spacing²)
+_VECTOR = 32  # rows are whole multiples of this, so that loops over them have no slow remainder
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """An estimator's tables: log-densities for EAP, and their gradients for the others."""
+
+    bank: Bank
+    estimation: Estimation
+    low: float
+    high: float
+    spacing: float
+    open_ended: bool  # whether an estimate may lie past `low` or `high`
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        self.check_size()
+        method, points = self.estimation.estimator, self.estimation.eap_points
+        if method == "eap" and points:
+            return self.low + self.spacing * np.arange(_padded(points))
+        margin = 0 if method == "eap" else MARGIN
+        count = _padded(ceil((self.high - self.low) / self.spacing) + 1 + 2 * margin)
+        step = (self.high - self.low) / (count - 1 - 2 * margin)
+        nodes = self.low + step * np.arange(-margin, count - margin)
+        nodes[-1 - margin] = self.high
+        return nodes
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """Items × scores × nodes: what each answer adds to an examinee's sums."""
+        bank, nodes = self.bank, self.nodes
+        table = aligned(len(bank.items), bank.b.shape[1] + 1, len(self.prior))
+        curves = log_probabilities if self.estimation.estimator == "eap" else gradients
+        tabulate(curves, bank, nodes, table[:, :, : len(nodes)])
+        if self.estimation.estimator == "wle":
+            tabulate(_warm_row, bank, nodes, table[:, :, len(nodes) :])
+        return table
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """An examinee's sums before any answer."""
+        settings = self.estimation
+        standard = (self.nodes - settings.prior_mean) / settings.prior_sd
+        match settings.estimator:
+            case "eap":
+                prior = -0.5 * standard**2
+                if settings.eap_points:
+                    prior[settings.eap_points :] = -1e300
+                return prior
+            case "map":
+                return -standard / settings.prior_sd
+            case "nmle":
+                pulls = gradients(self.virtual, self.nodes)
+                return pulls[0, 1] + pulls[1, 0]
+        return np.zeros(len(self.nodes) * (3 if settings.estimator == "wle" else 1))
+
+    @cached_property
+    def virtual(self) -> Bank:
+        return virtual_items(self.bank, self.estimation)
+
+    @cached_property
+    def wider(self) -> "Grid":
+        reach = (self.high - self.low) / 2
+        return replace(self, low=self.low - reach, high=self.high + reach)
+
+    def check_size(self) -> None:
+        bank, curves = self.bank, 3 if self.estimation.estimator == "wle" else 1
+        count = (self.high - self.low) / self.spacing
+        if 8 * count * curves * len(bank.items) * (bank.b.shape[1] + 1) > MAX_TABLE_BYTES:
+            steepest = int(bank.slopes.argmax())
+            raise InputError(
+                f"Exact estimates between {self.low:.3g} and {self.high:.3g} would need tables of "
+                f"over 1 GB for these {len(bank.items):,} items. The steepest is "
+                f"{bank.items[steepest]!r}, with D·a = {bank.slopes[steepest]:g}: check it, and "
+                "the thresholds, the bounds and the prior."
+            )
+
+
+def grid_for(bank: Bank, estimation: Estimation, length: int) -> Grid:
+    """Return the grid for tests of up to `length` items. The last few are kept."""
+    needs_length = estimation.estimator == "eap" and not estimation.eap_points
+    return _grid(bank, estimation, length if needs_length else 0)
+
+
+@lru_cache(maxsize=4)
+def _grid(bank: Bank, estimation: Estimation, length: int) -> Grid:
+    low, high = estimation.bounds
+    sharpness = np.sort(steepness(bank))
+    spacing = min(_PEAK_SPACING / sharpness[-1], 0.25)
+    open_ended = False
+    if estimation.estimator == "wle":
+        spacing *= _WARM_SPACING / _PEAK_SPACING
+    elif estimation.estimator == "nmle":
+        virtual = virtual_items(bank, estimation)
+        spacing = min(spacing, _PEAK_SPACING / virtual.slopes[0])
+        low = min(bank.span[0], virtual.span[0]) - 0.75
+        high = max(bank.span[1], virtual.span[1]) + 0.75
+        open_ended = True
+    elif estimation.estimator == "eap" and estimation.eap_points:
+        spacing = (high - low) / (estimation.eap_points - 1)
+    elif estimation.estimator == "eap":
+        mean, sd = estimation.prior_mean, estimation.prior_sd
+        most_information = sharpness[-length:] @ sharpness[-length:] / 4 + sd**-2
+        spacing = min(_MEAN_SPACING / sharpness[-1], _SPACING_PER_SD / most_information**0.5)
+        # With guessing, a second peak can hide beyond a dip, but only where there are items.
+        low = max(min(mean - 6.3 * sd, bank.span[0] - sd), mean - 15 * sd)
+        high = min(max(mean + 6.3 * sd, bank.span[1] + sd), mean + 15 * sd)
+        open_ended = True
+    return Grid(bank, estimation, low, high, spacing, open_ended)
+
+
+def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
+    """Return NMLE's easy item, which counts as right, and its hard one, which counts as wrong."""
+    steepest = bank.slopes.argmax()
+    low = bank.span[0] if estimation.virtual_low is None else estimation.virtual_low
+    high = bank.span[1] if estimation.virtual_high is None else estimation.virtual_high
+    both = np.ones(2)
+    a, scaling = estimation.virtual_a or bank.a[steepest], bank.scaling[steepest]
+    return Bank(
+        ("easy", "hard"),
+        "logistic",
+        a * both,
+        np.array([low, high]),
+        0 * both,
+        both,
+        scaling * both,
+    )
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Return an empty array that starts on a cache line, so that no vector straddles two."""
+    size = prod(shape)
+    space = np.empty(size + 8)
+    start = -space.ctypes.data % 64 // 8
+    return space[start : start + size].reshape(shape)
+
+
+def _padded(count: int) -> int:
+    return ceil(count / _VECTOR) * _VECTOR
+
+
+def _warm_row(bank: Bank, theta: np.ndarray, rows: slice) -> np.ndarray:
+    return warm_terms(bank, theta, rows).reshape(-1, 1, 2 * len(theta))

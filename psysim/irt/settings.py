@@ -1,0 +1,39 @@
+"""How abilities are estimated."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from psysim.protocol import OwnFunction, Settings
+
+Estimator = Literal["mle", "map", "eap", "wle", "nmle"]
+Area = Annotated[str, Field(coerce_numbers_to_str=True)]  # a content area's name
+
+
+class Estimation(Settings):
+    estimator: Estimator | OwnFunction = "eap"
+    """The ability estimator, or your own as file.py:function."""
+    prior_mean: float = 0
+    """Mean of the normal prior of MAP and EAP."""
+    prior_sd: PositiveFloat = 1
+    """Standard deviation of that prior."""
+    bounds: tuple[float, float] = (-3.5, 3.5)
+    """The range to which MLE, MAP and WLE are held."""
+    eap_points: int | None = Field(None, ge=2, le=10_000)
+    """Make EAP a plain sum over this many equally spaced points within `bounds`. By default it is
+    the whole integral."""
+    virtual_a: PositiveFloat | None = None
+    """Discrimination of NMLE's two virtual items. By default the bank's largest."""
+    virtual_low: float | None = None
+    """Difficulty of the virtual item answered right. By default the bank's lowest threshold."""
+    virtual_high: float | None = None
+    """Difficulty of the virtual item answered wrong. By default the bank's highest threshold."""
+
+    @model_validator(mode="after")
+    def _ranges_are_in_order(self) -> Self:
+        if self.bounds[0] >= self.bounds[1]:
+            raise ValueError("bounds: the lower bound comes first, and must be below the upper.")
+        low, high = self.virtual_low, self.virtual_high
+        if low is not None and high is not None and low > high:
+            raise ValueError("virtual_low must not be above virtual_high.")
+        return self
