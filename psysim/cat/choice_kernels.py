@@ -17,7 +17,7 @@ NEARNESS, GIVEN = len(MODELS), len(MODELS) + 1
 
 
 def rank(bounds: np.ndarray) -> np.ndarray:
-    """Sort each row's items by falling upper bound. A key packs a bound, rounded up, and an item."""
+    """Sort each row's items by falling bound. A key packs the bound, rounded up, and the item."""
     keys = np.minimum(bounds, 1e38, dtype=np.float32).view(np.uint32)
     keys |= item_mask(bounds.shape[1])
     np.invert(keys, out=keys)

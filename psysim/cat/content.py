@@ -37,7 +37,7 @@ class Content:
         self._counts = np.empty((0, len(wanted)), int)
 
     def priorities(self, block: Block) -> np.ndarray:
-        """Return active examinees × areas, highest for the most wanted. Call it at each position."""
+        """Return active examinees × areas, highest for the most wanted. Call once a position."""
         if block.count:
             self._counts[block.active, self._area_of[block.last_answers()[0]]] += 1
         else:

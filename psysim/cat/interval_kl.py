@@ -32,7 +32,7 @@ class IntervalKL:
         self._tables: dict[int, np.ndarray] = {}
 
     def values(self, theta: np.ndarray, given: int) -> np.ndarray:
-        """Return abilities × items. The first item is chosen over the same interval as the second."""
+        """Return abilities × items. The first item has the same interval as the second."""
         given = max(given, 1)
         if given not in self._tables:
             half = _WIDEST / given**0.5

@@ -66,9 +66,20 @@ class DrawnBank(Settings):
 
 
 def draw_bank(rng: np.random.Generator, drawn: DrawnBank, model: Model, scaling: float) -> Bank:
-    """Draw items, and keep the first that meet every constraint."""
     if drawn.seed is not None:
-        rng = np.random.default_rng(drawn.seed)
+        return _seeded_bank(drawn.model_dump_json(), model, scaling)
+    return _new_bank(rng, drawn, model, scaling)
+
+
+@lru_cache(maxsize=8)
+def _seeded_bank(settings: str, model: Model, scaling: float) -> Bank:
+    """Return the very same object each time, so that its tables are built once."""
+    drawn = DrawnBank.model_validate_json(settings)
+    return _new_bank(np.random.default_rng(drawn.seed), drawn, model, scaling)
+
+
+def _new_bank(rng: np.random.Generator, drawn: DrawnBank, model: Model, scaling: float) -> Bank:
+    """Draw items, and keep the first that meet every constraint."""
     sources = [
         1.0 if model == "1pl" and isinstance(drawn.a, Distribution) else drawn.a,
         drawn.c if model in ("3pl", "4pl") else 0.0,

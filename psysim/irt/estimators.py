@@ -59,9 +59,7 @@ class Estimator:
 
     def posterior(self, answers: Answers) -> np.ndarray:
         """Return EAP's weights on the nodes of `grid`."""
-        logs = self.sums[answers.active]
-        weights = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
-        return weights / weights.sum(axis=1, keepdims=True)
+        return normalised(self.sums[answers.active])
 
     def information(self, answers: Answers) -> np.ndarray:
         """Return the Fisher information of the answered items, at the estimate."""
@@ -106,6 +104,12 @@ class Estimator:
         if se is not None:
             self._se = np.full(len(self.theta), np.inf) if self._se is None else self._se
             self._se[answers.active] = as_array(own, se, theta.shape, "an SE for each examinee")
+
+
+def normalised(logs: np.ndarray) -> np.ndarray:
+    """Return each row's weights from their logarithms. None is small enough to be subnormal."""
+    weights = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _estimate(

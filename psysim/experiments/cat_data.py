@@ -1,0 +1,109 @@
+"""The settings that make a bank and its examinees."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from psysim.errors import InputError
+from psysim.io.abilities import read_abilities
+from psysim.io.banks import read_bank
+from psysim.irt.abilities import Shape, listed_abilities, standard_abilities
+from psysim.irt.bank import Bank
+from psysim.irt.calibration_error import Noise, with_noise, with_parameters, with_parameters_of
+from psysim.irt.drawn_banks import DrawnBank, Model, draw_bank
+from psysim.irt.own_functions import arguments_of, call_own
+from psysim.protocol import OwnFunction, Settings
+
+_SHAPE_SETTINGS = ("ability_distribution", "ability_mean", "ability_sd")
+
+
+class AbilityData(Settings):
+    """The true items and the examinees."""
+
+    bank: Path | DrawnBank = DrawnBank()
+    """The item bank: a file, or how to draw one."""
+    model: Model | None = None
+    """The model of a drawn bank, by default 3pl. For a file with thresholds, grm or gpcm."""
+    scaling: PositiveFloat | None = None
+    """D, usually 1 or 1.7. A bank file needs this or a column D. For a drawn bank, 1.7 by default."""
+    examinees: int | None = Field(None, ge=1, le=10_000_000)
+    """The number of examinees. By default 1000, or as many as `ability_file` lists."""
+    ability_distribution: Shape = "normal"
+    """The shape of the abilities' distribution. `skewed` is a gamma distribution."""
+    ability_mean: float = 0
+    """Its mean."""
+    ability_sd: NonNegativeFloat = 1
+    """Its standard deviation. A uniform distribution reaches √3 of these either way."""
+    ability_skewness: float = Field(1, ge=-10, le=10)
+    """Its skewness, if `skewed`."""
+    ability_grid: tuple[float, ...] | None = Field(None, min_length=1)
+    """Fixed abilities that share the examinees equally, in place of a distribution."""
+    ability_file: Path | None = None
+    """A table of abilities (a column `theta`), used likewise."""
+
+    @model_validator(mode="after")
+    def _has_one_source_of_abilities(self) -> Self:
+        fields = AbilityData.model_fields
+        shaped = [name for name in _SHAPE_SETTINGS if getattr(self, name) != fields[name].default]
+        given = [name for name in ("ability_grid", "ability_file") if getattr(self, name)]
+        if len(given + shaped[:1]) > 1:
+            raise ValueError(f"give {given[0]} or {(given + shaped)[1]}, not both.")
+        return self
+
+    @property
+    def examinee_count(self) -> int:
+        return self.examinees or (
+            len(read_abilities(self.ability_file)) if self.ability_file else 1000
+        )
+
+    def true_bank(self, rng: np.random.Generator) -> Bank:
+        if isinstance(self.bank, DrawnBank):
+            return draw_bank(rng, self.bank, self.model or "3pl", self.scaling or 1.7)
+        if self.model not in (None, "grm", "gpcm"):
+            raise InputError(
+                f"model: {self.model} is for drawn banks. The columns of {self.bank.name} say "
+                "which parameters its items have."
+            )
+        return read_bank(self.bank, self.scaling, self.model)
+
+    def abilities(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        if self.ability_file:
+            return listed_abilities(rng, read_abilities(self.ability_file), count)
+        if self.ability_grid:
+            return listed_abilities(rng, np.array(self.ability_grid, float), count)
+        standard = standard_abilities(rng, self.ability_distribution, self.ability_skewness, count)
+        return self.ability_mean + self.ability_sd * standard
+
+
+class Calibration(Settings):
+    """Calibration error: answers follow the true items, but selection and scoring use these."""
+
+    calibrated_bank: Path | None = None
+    """A second bank file, with the parameters that the test uses for the same items."""
+    calibration_noise: Noise | None = None
+    """Random errors in the parameters that the test uses, new in each replication."""
+    calibration_function: OwnFunction | None = None
+    """Your own calibration, as file.py:function. It runs in each replication."""
+
+    def check(self, bank: Bank, data: AbilityData) -> Bank:
+        if self.calibration_function:
+            arguments_of(self.calibration_function, ("bank", "rng"))
+        return self._from_file(bank, data)
+
+    def believed_bank(self, bank: Bank, data: AbilityData, key: int) -> Bank:
+        """Return the bank that the test uses. `key` makes the errors the same for all methods."""
+        bank = self._from_file(bank, data)
+        if self.calibration_noise:
+            bank = with_noise(np.random.default_rng([key, 0]), bank, self.calibration_noise)
+        if own := self.calibration_function:
+            offer = {"bank": lambda: bank, "rng": lambda: np.random.default_rng([key, 1])}
+            bank = with_parameters(bank, call_own(own, offer), f"{own.file.name}:{own.name}")
+        return bank
+
+    def _from_file(self, bank: Bank, data: AbilityData) -> Bank:
+        if not self.calibrated_bank:
+            return bank
+        other = read_bank(self.calibrated_bank, data.scaling, bank.model)
+        return with_parameters_of(bank, other, self.calibrated_bank.name)

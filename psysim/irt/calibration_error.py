@@ -1,0 +1,85 @@
+"""Item parameters as a test believes them to be, which are not quite the true ones."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from psysim.errors import InputError
+from psysim.irt.bank import Bank
+from psysim.protocol import Settings
+
+PARAMETERS = ("a", "b", "c", "d")
+
+
+class Noise(Settings):
+    a: float = Field(0, ge=0, le=1)
+    """SD of the normal error in log a."""
+    b: float = Field(0, ge=0, le=5)
+    """SD of the normal error in b, or in each threshold."""
+    c: float = Field(0, ge=0, le=5)
+    """SD of the normal error in the log-odds of c/d. A c of 0 stays 0."""
+    d: float = Field(0, ge=0, le=5)
+    """SD of the normal error in the log-odds of (d − c)/(1 − c). A d of 1 stays 1."""
+
+
+def with_noise(rng: np.random.Generator, bank: Bank, noise: Noise) -> Bank:
+    errors = rng.standard_normal((3, len(bank.items)))
+    b = bank.b + noise.b * rng.standard_normal(bank.b.shape)
+    c = bank.d * _shifted(bank.c / bank.d, noise.c * errors[1])
+    return replace(
+        bank,
+        a=bank.a * np.exp(noise.a * errors[0]),
+        b=np.sort(b, axis=1) if bank.model == "grm" else b,
+        c=c,
+        d=1 - (1 - c) * _shifted((1 - bank.d) / (1 - c), noise.d * errors[2]),
+    )
+
+
+def with_parameters_of(bank: Bank, other: Bank, source: str) -> Bank:
+    """Return `bank` with the parameters that another bank gives the items of the same names."""
+    places = {item: place for place, item in enumerate(other.items)}
+    if absent := [item for item in bank.items if item not in places]:
+        raise InputError(f"{source}: the bank's item {absent[0]!r} is missing here.")
+    rows = [places[item] for item in bank.items]
+    if (unequal := np.flatnonzero(other.highest_scores[rows] != bank.highest_scores)).size:
+        item = bank.items[unequal[0]]
+        raise InputError(f"{source}: item {item!r} has another number of thresholds in the bank.")
+    changes: dict[str, Any] = {
+        name: getattr(other, name)[rows] for name in (*PARAMETERS, "scaling")
+    }
+    changes["b"] = changes["b"][:, : bank.b.shape[1]]
+    return replace(bank, model=other.model, **changes)
+
+
+def with_parameters(bank: Bank, values: object, source: str) -> Bank:
+    """Return `bank` with the parameters in a user's mapping, if they make valid items."""
+    if not isinstance(values, Mapping) or not set(values) <= set(PARAMETERS):
+        raise InputError(f"{source} should return a dict with any of the keys a, b, c and d.")
+    for name, given in values.items():
+        if np.shape(given)[:1] != (len(bank.items),) or np.size(given) != getattr(bank, name).size:
+            shape = getattr(bank, name).shape
+            raise InputError(f"{source}: {name} should have shape {shape}; got {np.shape(given)}.")
+    changes: dict[str, Any] = {name: np.ravel(given) for name, given in values.items()}
+    new = replace(bank, **changes)
+    stepped = bank.model != "logistic"
+    faults = {
+        "a must be finite and above 0": ~(np.isfinite(new.a) & (new.a > 0)),
+        "b must be finite just where the bank's is": np.any(
+            np.where(np.isnan(bank.b), ~np.isnan(new.b), ~np.isfinite(new.b)), axis=1
+        ),
+        "thresholds must rise": (np.diff(new.b) <= 0).any(axis=1) & (bank.model == "grm"),
+        "0 ≤ c < d ≤ 1 must hold": ~((new.c >= 0) & (new.c < new.d) & (new.d <= 1)),
+        f"{bank.model} has no asymptotes": ((new.c != 0) | (new.d != 1)) & stepped,
+    }
+    for cause, bad in faults.items():
+        if bad.any():
+            raise InputError(f"{source}: item {bank.items[bad.argmax()]!r}: {cause}.")
+    return new
+
+
+def _shifted(share: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    scaled = share * np.exp(log_odds)
+    return scaled / (1 - share + scaled)
