@@ -1,5 +1,6 @@
 """Writing files: whole or not at all, never over an input, and safe to open in a spreadsheet."""
 
+import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
@@ -27,6 +28,10 @@ def as_text(cell: Any) -> Any:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` in one step if the block succeeds."""
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must stay what it is
+        yield path
+        return
+    path = path.resolve()  # a link keeps pointing to the file
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
     try:
@@ -36,25 +41,25 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_csv(frame: "pd.DataFrame", path: Path, float_format: str | None = None) -> None:
+def write_csv(frame: "pd.DataFrame", path: Path, decimals: int | None = None) -> None:
     """Write a data frame without its index, for pandas, R and spreadsheets alike."""
-    frame = frame.rename(columns=as_text)
-    plain = all(str(name).isascii() for name in frame.columns)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            column = frame.iloc[:, position].astype(object).map(as_text)
-            plain = plain and all(str(cell).isascii() for cell in column)
-            frame.isetitem(position, column)
-    with replacing(path) as temporary:
-        # Without a byte-order mark, Excel reads UTF-8 in the system's own code page.
-        encoding = "utf-8" if plain else "utf-8-sig"
-        frame.to_csv(
-            temporary,
-            index=False,
-            encoding=encoding,
-            float_format=float_format,
-            lineterminator="\n",
-        )
+    from psysim.csv_bytes import csv_bytes
+
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.writelines(csv_bytes(frame, decimals))
+
+
+def check_outputs(outputs: list[Path], inputs: Iterable[Path]) -> None:
+    """Raise `InputError`, before any work, for a file that cannot or must not be written."""
+    refuse_overwriting(outputs, inputs)
+    for output in outputs:
+        folder = next(parent for parent in output.absolute().parents if parent.exists())
+        if output.is_dir():
+            raise InputError(f"{output}: this is a folder, but a file is to be written here.")
+        if not folder.is_dir():
+            raise InputError(f"{folder}: this is a file, but a folder is needed here.")
+        if not os.access(output if output.exists() else folder, os.W_OK):
+            raise InputError(f"{output}: no permission to write here.")
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -62,7 +67,7 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     existing = [source for source in inputs if source.exists()]
     for output in outputs:
         for source in existing:
-            if output.exists() and output.samefile(source):
+            if output.resolve().exists() and output.resolve().samefile(source):
                 raise InputError(
                     f"{output}: writing here would overwrite the input {source}. "
                     "Choose another --out."

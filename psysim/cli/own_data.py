@@ -1,5 +1,103 @@
 """The commands for users' own data: `score`, `posthoc` and `fit`."""
 
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer.core import TyperCommand
+
+from psysim.output import check_outputs, write_csv
 
 app = typer.Typer()
+
+Responses = Annotated[
+    Path, typer.Argument(help="A table of answers: id, then a column for each item.")
+]
+Bank = Annotated[Path, typer.Option(help="A table of items: item,a,b,c,d or item,a,b1,b2,…")]
+OutFile = Annotated[Path, typer.Option(help="The CSV file to write.")]
+_DECIMALS = 7
+
+
+def _command(settings: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Register a command whose `**options` are the fields of a class in `analysis.options`.
+
+    The class is imported only when its command is chosen, so that `psysim --help` is quick.
+    """
+
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        class Deferred(TyperCommand):
+            def make_context(self, *arguments: Any, **keywords: Any) -> Any:
+                return _with_options(function, settings).make_context(*arguments, **keywords)
+
+        app.command(function.__name__, cls=Deferred, help=function.__doc__)(lambda: None)
+        return function
+
+    return register
+
+
+def _with_options(function: Callable[..., None], settings: str) -> Any:
+    from psysim.analysis import options
+
+    *parameters, _ = inspect.signature(function).parameters.values()
+    for name, field in getattr(options, settings).model_fields.items():
+        flag, text = f"--{name.replace('_', '-')}", " ".join(field.description.split())
+        if words := options.choices(field.annotation):
+            text += f" [{'|'.join(words)}]"
+        default = field.default if isinstance(field.default, tuple) else [field.default]
+        shown = ",".join(str(value) for value in default if value is not None)
+        annotation: Any = Annotated[
+            str | None, typer.Option(flag, help=text, metavar="VALUE", show_default=shown or False)
+        ]
+        if field.annotation is bool:
+            annotation = Annotated[bool | None, typer.Option(flag, help=text)]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
+
+    def command(**values: Any) -> None:
+        function(**{name: value for name, value in values.items() if value is not None})
+
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command(function.__name__, help=function.__doc__)(command)
+    return typer.main.get_command(single)
+
+
+@_command("ScoreOptions")
+def score(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> None:
+    """Estimate abilities from a table of answers."""
+    check_outputs([out], [responses, bank])
+    from psysim.analysis import scoring
+
+    result = scoring.score(responses, bank, **options)
+    write_csv(result, out, _DECIMALS)
+    print(f"Scored {result['theta'].count():,} of {len(result):,} persons: {out}")
+
+
+@_command("PosthocOptions")
+def posthoc(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> None:
+    """Replay adaptive tests on recorded answers."""
+    check_outputs([out], [responses, bank])
+    from psysim.analysis import replayed_tests
+
+    result = replayed_tests.posthoc(responses, bank, **options)
+    write_csv(result, out, _DECIMALS)
+    tests = (result["position"] == 1).sum()
+    print(f"Replayed {tests:,} tests of {len(result) / tests:.1f} items on average: {out}")
+
+
+@_command("FitOptions")
+def fit(
+    responses: Responses,
+    q: Annotated[Path, typer.Option(help="The Q-matrix: item, optionally step, then attributes.")],
+    out: Annotated[Path, typer.Option(help="The folder to write to.")],
+    **options: Any,
+) -> None:
+    """Fit a cognitive diagnosis model, and classify each person."""
+    from psysim.analysis import diagnosis, diagnosis_files
+
+    check_outputs([out / name for name in diagnosis_files.NAMES], [responses, q])
+    result = diagnosis.fit(responses, q, statistics=True, **options)
+    diagnosis_files.write(result, out)
+    print(result.overview, f"Results: {out}", sep="\n")

@@ -1,0 +1,132 @@
+"""Options as users give them, in Python or as text on the command line, and notes back to them."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BeforeValidator, Field, NonNegativeInt
+
+from psysim.cat.design import AbilityDesign
+from psysim.cdm.em_options import EmOptions
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.hierarchy import Hierarchy
+from psysim.cdm.models import Model, Scoring
+from psysim.irt.settings import Estimation
+from psysim.protocol import Settings
+
+Options = TypeVar("Options", bound=Settings)
+Method = Literal["em", "gibbs", "mdd", "npc", "wnpc", "gnpc"]
+_OneOrMore = BeforeValidator(
+    lambda value: [value] if isinstance(value, str | int | float) else value
+)
+
+
+class Reading(Settings):
+    missing: Annotated[tuple[float, ...], _OneOrMore] = ()
+    """Codes that mean "not answered", such as 9 or -1, besides NA and an empty cell."""
+    ignore: Annotated[tuple[str, ...], _OneOrMore] = ()
+    """Columns of the responses that are not items, though they look like scores."""
+
+
+class BankReading(Reading):
+    scaling: float | None = None
+    """The constant D of the item parameters: 1 (logistic metric) or 1.7 (normal metric). Needed
+    unless the bank has a column D."""
+    model: Literal["logistic", "grm", "gpcm"] | None = None
+    """The model of a bank with thresholds b1, b2, …: grm or gpcm."""
+
+
+class Seeded(Settings):
+    seed: NonNegativeInt = 0
+    """Seed of whatever is drawn at random."""
+
+
+# Pydantic lists the fields of the last base first.
+class ScoreOptions(BankReading, Estimation):
+    """The options of `score`."""
+
+
+class PosthocOptions(Seeded, AbilityDesign, ScoreOptions):
+    """The options of `posthoc`."""
+
+
+class _Diagnosing(Settings):
+    model: Model = "gdina"
+    """The item model. A Q-matrix with steps makes it sequential."""
+    method: Method | None = None
+    """EM, the Gibbs sampler, or a classifier that fits no model. By default EM, and the sampler
+    where the profiles are too many for EM or for the sample."""
+    scoring: Scoring | None = None
+    """How steps were scored: only up to the first one failed (sequential), or each on its own.
+    The classifiers need it for a Q-matrix with steps."""
+    hierarchy: Hierarchy | None = None
+    """Prerequisites among the attributes: a shape, or links such as "A1>A2,A1>A3"."""
+    validate_q: bool = False
+    """Suggest a Q-matrix by the proportion of variance accounted for (PVAF)."""
+    pvaf: float = Field(0.95, gt=0, le=1)
+    """The PVAF that a suggested row must reach."""
+
+
+class FitOptions(Sampling, EmOptions, Reading, Seeded, _Diagnosing):
+    """The options of `fit`."""
+
+
+def parse(options: type[Options], given: Mapping[str, Any]) -> Options:
+    """Check options. None means the default, choices may come in any case, and lists as text.
+
+    >>> parsed = parse(PosthocOptions, {"estimator": "MLE", "bounds": "-4,4", "content": "x=3,y=1"})
+    >>> parsed.estimator, parsed.bounds, parsed.content
+    ('mle', (-4.0, 4.0), {'x': 3.0, 'y': 1.0})
+    """
+    fields = options.model_fields
+    return options.checked(
+        {
+            name: _from_text(value, fields[name].annotation)
+            if isinstance(value, str) and name in fields
+            else value
+            for name, value in given.items()
+            if value is not None
+        }
+    )
+
+
+def choices(annotation: Any) -> list[str]:
+    """Return the words that an option of this type takes."""
+    literals = (kind for kind in _within(annotation) if get_origin(kind) is Literal)
+    return list(dict.fromkeys(word for kind in literals for word in get_args(kind)))
+
+
+def _from_text(text: str, annotation: Any) -> Any:
+    spelling = {word.replace("-", ""): word for word in choices(annotation)}
+    parts = [part.strip() for part in text.split(",")]
+    parts = [spelling.get(part.lower().replace("-", ""), part) for part in parts]
+    origins = {get_origin(kind) for kind in _within(annotation)}
+    if dict in origins and all("=" in part for part in parts):
+        return dict(map(str.strip, part.rsplit("=", 1)) for part in parts)
+    if len(parts) == 1:
+        return parts[0]
+    return parts if tuple in origins and ">" not in text else text
+
+
+def _within(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _within(argument)
+
+
+def tell(notes: Iterable[str]) -> list[str]:
+    """Show notes on standard error, through the logger `psysim`, and return them."""
+    notes = list(notes)
+    for note in notes:
+        logging.getLogger("psysim").warning("note: %s", note)
+    return notes
+
+
+def listed(names: Iterable[Any], count: int, noun: str) -> str:
+    """Return a count with its first few names.
+
+    >>> listed("abcdefg", 7, "item")
+    '7 items (a, b, c, d, e, …)'
+    """
+    shown = ", ".join(str(name) for name, _ in zip(names, range(5), strict=False))
+    return f"{count:,} {noun}{'s' * (count != 1)} ({shown}{', …' * (count > 5)})"

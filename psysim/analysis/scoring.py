@@ -1,0 +1,72 @@
+"""Ability estimates from recorded answers."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psysim.analysis.options import BankReading, ScoreOptions, listed, parse, tell
+from psysim.io.banks import read_bank
+from psysim.io.responses import Responses, read_responses
+from psysim.io.sources import Source
+from psysim.irt.bank import Bank
+from psysim.irt.estimators import FLAGS, estimate_abilities
+from psysim.irt.settings import Estimation
+
+
+def score(responses: Source, bank: Source, estimator: str = "eap", **options: Any) -> pd.DataFrame:
+    """Estimate each person's ability: a data frame of `id`, `theta`, `se` and `flag`.
+
+    `responses` and `bank` are paths, data frames or arrays. `estimator` is mle, map, eap, wle or
+    nmle. The other options are those of `psysim score --help`, such as `scaling` and `model`.
+    `flag` marks an estimate at a bound or beyond a virtual item, and a person with no answers,
+    who gets no estimate.
+
+    >>> import psysim
+    >>> bank = {"item": ["x", "y", "z"], "a": [1.0, 1.5, 0.8], "b": [-1.0, 0.0, 1.0]}
+    >>> answers = {"id": ["007", "008"], "x": [1, 1], "y": [0, 1], "z": [None, 1]}
+    >>> psysim.score(answers, bank, "mle", scaling=1.7).round(2)
+        id  theta    se         flag
+    0  007  -0.56  0.79
+    1  008   3.50  4.12  upper bound
+    """
+    settings = parse(ScoreOptions, {"estimator": estimator, **options})
+    items, answers = read_test(responses, bank, settings)
+    estimation = {name: getattr(settings, name) for name in Estimation.model_fields}
+    theta, se, flag = estimate_abilities(
+        items, answers.scores, Estimation.model_construct(**estimation)
+    )
+    columns = {"id": answers.ids.copy(), "theta": theta, "se": se, "flag": coded(flag, FLAGS)}
+    result = pd.DataFrame(columns, copy=False)
+    result.attrs["notes"] = tell([*answers.notes, *flag_notes(answers.ids, flag)])
+    return result
+
+
+def read_test(responses: Source, bank: Source, settings: BankReading) -> tuple[Bank, Responses]:
+    items = read_bank(bank, settings.scaling, settings.model)
+    codes = settings.missing, settings.ignore
+    return items, read_responses(responses, items.items, items.highest_scores, *codes)
+
+
+def flag_notes(ids: np.ndarray, flags: np.ndarray) -> Iterator[str]:
+    silent = flags == FLAGS.index("no answers")
+    if count := np.count_nonzero(silent):
+        yield f"no answers, and so no estimate, for {listed(ids[silent], count, 'person')}."
+    flagged = (flags > 0) & ~silent
+    if count := np.count_nonzero(flagged):
+        yield (
+            f"the estimate is at a bound or beyond a virtual item for "
+            f"{listed(ids[flagged], count, 'person')}: see the column flag."
+        )
+
+
+def coded(codes: np.ndarray, words: tuple[str, ...]) -> pd.Categorical:
+    """Return a column of words that takes no more memory than its codes."""
+    return pd.Categorical.from_codes(codes, dtype=_categories(words), validate=False)
+
+
+@lru_cache(maxsize=8)
+def _categories(words: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(words)
