@@ -48,3 +48,11 @@ def fingerprint(files: Iterable[Path]) -> str:
     for name, file in sorted((file.relative_to(PACKAGE).as_posix(), file) for file in files):
         digest.update(name.encode() + sha256(_source(file)).digest())
     return digest.hexdigest()
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Return the versions of the libraries with which results are computed."""
+    from importlib.metadata import version
+
+    return {name: version(name) for name in ("numpy", "scipy", "numba", "pandas", "arviz-stats")}

@@ -17,9 +17,17 @@ def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from models_in(argument)
 
 
-def explain(error: ValidationError, annotation: Any) -> str:
-    """Return `key: cause` for the most telling fault found in a value of type `annotation`."""
-    located = [(*_locate(fault, annotation), fault) for fault in error.errors()]
+def explain(
+    error: ValidationError, annotation: Any, skip: int = 0, under: str | None = None
+) -> str:
+    """Return `key: cause` for the most telling fault found in a value of type `annotation`.
+
+    The first `skip` parts of each fault's location are left out, and `under` is put before them.
+    """
+    faults = error.errors()
+    for fault in faults:
+        fault["loc"] = fault["loc"][skip:]
+    located = [(*_locate(fault, annotation), fault) for fault in faults]
     # Each member of a union complains; the one that got deepest is the one that was meant.
     keys, valid, fault = max(
         located, key=lambda found: (len(found[0]), found[2]["type"] == "extra_forbidden")
@@ -30,7 +38,8 @@ def explain(error: ValidationError, annotation: Any) -> str:
         cause = "this key is required."
     else:
         cause = _expectation([other for place, _, other in located if place == keys])
-    return f"{'.'.join(keys)}: {cause}" if keys else cause
+    place = [under, *keys] if under else keys
+    return f"{'.'.join(place)}: {cause}" if place else cause
 
 
 def _locate(fault: ErrorDetails, annotation: Any) -> tuple[list[str], list[str]]:

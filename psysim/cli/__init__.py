@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from psysim.cli import own_data
+from psysim.cli import own_data, studies
 from psysim.errors import InputError, RunError
 
 app = typer.Typer(
@@ -14,12 +14,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(studies.app)
 app.add_typer(own_data.app)
 
 
 def main() -> None:
     try:
         app()
-    except (InputError, RunError) as error:
+    except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

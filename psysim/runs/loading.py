@@ -1,0 +1,16 @@
+"""Reads a study file whole: its design for the engine, and its `report` section."""
+
+from pathlib import Path
+
+from psysim.errors import InputError
+from psysim.report.spec import check_report
+from psysim.study.study import Study, read_study
+
+
+def load_study(file: Path, state: Path) -> Study:
+    study = read_study(file, state / "sources")
+    try:
+        check_report(study.spec.report, study.levels)
+    except InputError as error:
+        raise study.document.error(str(error)) from None
+    return study

@@ -1,0 +1,138 @@
+"""One run: the stages of its studies, and the lock, cache and cluster that they share."""
+
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from filelock import FileLock, Timeout
+
+from psysim.errors import InputError
+from psysim.report.publish import write_index, write_report
+from psysim.runs.config import Config, find_studies
+from psysim.runs.receipts import STAGES, is_current, receipt_path, write_receipt
+from psysim.study.document import shown
+from psysim.study.progress import Display
+
+if TYPE_CHECKING:
+    from psysim.study.cluster import Cluster
+    from psysim.study.study import Study
+
+CUBE = "cube.zarr.zip"
+CACHE = "cache.sqlite"
+
+
+def lock_results(state: Path, display: Display) -> FileLock:
+    """Return the held lock of a results folder. The system frees it however this process ends."""
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+    except (NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(f"{shown(state.parent)}: cannot hold results: {error.strerror}.") from None
+    lock = FileLock(state / "lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        display.say(f"Another run is using {shown(state.parent)}. Waiting for it to end.")
+        lock.acquire()
+    return lock
+
+
+class Run:
+    """Making one reads every study that has work, so a bad one is refused before any starts."""
+
+    def __init__(self, config: Config, client: Any = None) -> None:
+        self.config, self.state, self.results = config, config.state, config.state.parent
+        self.files = find_studies(config.studies)
+        self.display = Display()
+        self.stop = threading.Event()
+        self.failures: dict[str, str] = {}  # of single replications, by study
+        self._home, self._client = Path.cwd(), client
+        self._studies: dict[str, Study] = {}
+        self._shared: dict[str, Any] = {}
+        self._cleanup = ExitStack()
+        self._starting, self._drawing = threading.Lock(), threading.Lock()
+        self._survey()
+
+    def __enter__(self) -> Self:
+        self._cleanup.callback(lock_results(self.state, self.display).release)
+        self._survey()  # another run may have ended meanwhile
+        for name, stages in self.stages.items():
+            for stage in stages:
+                receipt_path(self.state, name, stage).unlink(missing_ok=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
+        self._cleanup.close()
+
+    def retrieve(self, name: str) -> None:
+        from psysim.runs.sources import with_sources
+
+        self._studies[name] = with_sources(self._studies[name], self.state, self.config.data)
+
+    def simulate(self, name: str) -> None:
+        from psysim.study.engine import first_failure, simulate
+
+        study = self._studies[name]
+        ledger = simulate(study, self._cache(), self._cluster, self.display, self.stop)
+
+        from psysim.archive import write_cube
+        from psysim.study.cube import assemble
+
+        cube = self.results / name / CUBE
+        for leftover in cube.parent.glob(".partial-*.zip"):
+            leftover.unlink()
+        write_cube(assemble(ledger), cube)
+        if ledger.failed:
+            # No receipt, so the next run tries them again.
+            self.failures[name] = (
+                f"{name}: {ledger.failed:,} of {ledger.wanted:,} replications failed; the next run "
+                f"tries them again. The first:\n{first_failure(ledger)}"
+            )
+        else:
+            write_receipt(self.state, study, "simulate", [cube])
+
+    def report(self, name: str) -> None:
+        from psysim.archive import open_cube
+
+        cube = self.results / name / CUBE
+        with self._drawing:  # Matplotlib is not thread-safe
+            written = write_report(open_cube(cube), cube.parent)
+            write_index(self.results)
+        write_receipt(self.state, self._studies[name], "report", [cube, *written])
+
+    def _survey(self) -> None:
+        """Find the stages that each study needs."""
+        self.stages: dict[str, tuple[str, ...]] = {}
+        for name, file in self.files.items():
+            stale = [stage for stage in STAGES[1:] if not is_current(self.state, file, stage)]
+            if not stale:
+                continue
+            if name not in self._studies:
+                from psysim.runs.loading import load_study
+
+                self._studies[name] = load_study(file, self.state)
+            waits = self._studies[name].files.promised and stale[0] == "simulate"
+            self.stages[name] = STAGES[0 if waits else STAGES.index(stale[0]) :]
+
+    def _cache(self) -> Any:
+        from psysim.study.cache import Cache
+
+        return self._one("cache", lambda: Cache(self.state / CACHE))
+
+    def _cluster(self) -> "Cluster":
+        from psysim.study.cluster import Cluster
+
+        config = self.config
+        scheduler = self._client or config.scheduler
+        queue = config.cluster.model_dump() if config.cluster else None
+        options = config.cores, scheduler, queue, self._home, self.state, self.display.say
+        return self._one("cluster", lambda: Cluster(*options))
+
+    def _one(self, name: str, make: Any) -> Any:
+        """Return the run's only instance of something, which is closed when the run ends."""
+        with self._starting:
+            if name not in self._shared:
+                self._shared[name] = make()
+                self._cleanup.callback(self._shared[name].close)
+            return self._shared[name]

@@ -1,0 +1,133 @@
+"""Assembles a study's replications into one labelled cube."""
+
+import json
+import platform
+from base64 import b64encode
+from collections import defaultdict
+from importlib.metadata import version
+from math import prod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from psysim.archive import FORMAT_VERSION
+from psysim.study.blocks import Layout, length
+from psysim.study.design import RESERVED, storage_fault
+from psysim.study.ledger import Ledger
+from psysim.study.study import Study
+
+
+def assemble(ledger: Ledger) -> xr.Dataset:
+    study = ledger.study
+    dimensions = [*study.spec.factors, "replication"]
+    shape = (*study.included.shape, ledger.done.shape[1])
+    measures = sorted(ledger.first_seen, key=ledger.first_seen.__getitem__)
+    axes = _joined_axes(ledger)
+    variables: dict[str, Any] = {}
+    for name in measures:
+        own, values = (
+            _array(ledger, name, axes) if name in ledger.arrays else ([], ledger.numbers[name])
+        )
+        variables[name] = [*dimensions, *own], values.reshape(shape + values.shape[2:])
+    variables["done"] = dimensions, ledger.done.reshape(shape)
+    variables["seconds"] = dimensions, ledger.seconds.reshape(shape)
+    groups = np.full(study.included.shape, -1, dtype=np.int64)
+    for index, cell in study.cells.items():
+        groups[index] = int.from_bytes(cell.data[:6], "little")
+    coordinates = {
+        **{factor.name: factor.coordinate for factor in study.factors},
+        "replication": np.arange(shape[-1]),
+        "data_group": (dimensions[:-1], groups),
+        **{name: _coordinate(axis) for name, axis in axes.items() if isinstance(axis, list)},
+    }
+    attributes = _provenance(study) | {"measures": measures, "failures": _failures(ledger)}
+    return xr.Dataset(variables, coordinates, json.loads(json.dumps(attributes)))
+
+
+def _joined_axes(ledger: Ledger) -> dict[str, list[Any] | int]:
+    """Outer-join the arrays' dimensions: the union of their labels, or the greatest length."""
+    found: dict[str, dict[Any, None]] = defaultdict(dict)
+    taken = RESERVED | ledger.study.spec.factors.keys() | ledger.first_seen.keys()
+    for name in sorted(ledger.arrays):
+        # In the order of the design, so that the labels' order does not depend on timing.
+        ledger.arrays[name].sort(key=lambda part: (part[1], part[2][0]))
+        layouts = dict.fromkeys(part[0] for part in ledger.arrays[name])
+        if len({frozenset(dict(layout)) for layout in layouts}) > 1:
+            raise ledger.error(name, "has different dimensions in different replications")
+        for dimension, axis in (entry for layout in layouts for entry in layout):
+            if dimension in taken or storage_fault(dimension):
+                raise ledger.error(name, f"has a dimension {dimension!r}, a name that is not free")
+            found[dimension][axis] = None
+    joined: dict[str, list[Any] | int] = {}
+    for dimension, axes in found.items():
+        if all(isinstance(axis, int) for axis in axes):
+            joined[dimension] = max(axes)
+            continue
+        labels = list(dict.fromkeys(label for axis in axes for label in _labels(axis)))
+        numeric = not any(isinstance(label, str) for label in labels)
+        joined[dimension] = sorted(labels) if numeric and len(axes) > 1 else labels
+    return joined
+
+
+def _labels(axis: tuple[Any, ...] | int) -> Any:
+    return range(axis) if isinstance(axis, int) else axis
+
+
+def _coordinate(labels: list[Any]) -> np.ndarray:
+    if any(isinstance(label, str) for label in labels):
+        return np.array([str(label) for label in labels], dtype=object)
+    return np.array(labels)
+
+
+def _array(
+    ledger: Ledger, name: str, axes: dict[str, list[Any] | int]
+) -> tuple[list[str], np.ndarray]:
+    parts = ledger.arrays[name]
+    own = [dimension for dimension, _ in parts[0][0]]
+    places = {d: {label: n for n, label in enumerate(_labels(axes[d]))} for d in own}  # type: ignore[arg-type]
+    shape = (*ledger.done.shape, *(len(places[dimension]) for dimension in own))
+    ledger.check_size(name, prod(shape))
+    joined = np.full(shape, np.nan, dtype=np.result_type(*{part[3].dtype for part in parts}))
+    targets: dict[Layout, list[np.ndarray]] = {}
+    for layout, row, replications, values in parts:
+        given = dict(layout)
+        values = values.transpose(0, *(1 + list(given).index(dimension) for dimension in own))
+        if all(isinstance(axis, int) and isinstance(axes[d], int) for d, axis in layout):
+            corner = [slice(length(given[dimension])) for dimension in own]
+            joined[row, replications, *corner] = values
+            continue
+        if layout not in targets:
+            targets[layout] = [
+                np.array([places[d][label] for label in _labels(given[d])], int) for d in own
+            ]
+        joined[row][np.ix_(replications, *targets[layout])] = values
+    return own, joined
+
+
+def _provenance(study: Study) -> dict[str, Any]:
+    packages = {name: version(name) for name in ("psysim", "xarray", "zarr")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": study.name,
+        "title": study.title,
+        "factors": list(study.spec.factors),
+        "study": study.spec.model_dump() | {"title": study.title},
+        "files": {name: b64encode(data).decode() for name, data in study.files.contents.items()},
+        "versions": packages | study.ingredients | {"python": platform.python_version()},
+        "digest": study.digest,
+    }
+
+
+def _failures(ledger: Ledger) -> list[dict[str, Any]]:
+    study = ledger.study
+    return [
+        {
+            "error": failure.error,
+            "traceback": failure.traceback,
+            "count": count,
+            "cell": study.labels(study.index_of[failure.cell]),
+            "replication": failure.replication,
+        }
+        for failure, count in ledger.first_failures()
+    ]

@@ -1,0 +1,173 @@
+"""Keeps a cluster busy with a ledger's missing replications, and stores each as it comes."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+
+from distributed import Future, KilledWorker
+
+from psysim.errors import InputError, RunError
+from psysim.study.batches import Backlog
+from psysim.study.cache import Cache
+from psysim.study.cluster import Cluster
+from psysim.study.environment import installation
+from psysim.study.failures import describe_error
+from psysim.study.ledger import Ledger
+from psysim.study.replicate import Outcome, Piece
+from psysim.study.worker import run_pieces
+
+FAILURES_TO_STOP = 30  # with no success at all
+PIECES_TO_SAMPLE = 100  # or all of them, before it is concluded that none works
+DEATHS_TO_STOP = 50  # of workers, with no task finished in between
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        ledger: Ledger,
+        cache: Cache,
+        cluster: Cluster,
+        stop: threading.Event,
+        say: Callable[[str], None],
+    ) -> None:
+        self._ledger, self._cache, self._cluster = ledger, cache, cluster
+        self._stop, self._say = stop, say
+        pieces = ledger.missing()
+        self._to_sample = min(len(pieces), PIECES_TO_SAMPLE)
+        self._backlog = Backlog(pieces)
+        self._running: dict[Future, list[Piece]] = {}
+        self._ended: SimpleQueue[Future] = SimpleQueue()
+        self._any_success = bool(ledger.reused)
+        self._send_files = True
+        self._guarded = False
+        self._deaths = 0
+        self._threads, self._counted_at = 0, -1e9
+        self._idle_since: float | None = None
+
+    def run(self, advance: Callable[[int], None]) -> None:
+        """Compute until done, or until the experiment has shown that it always fails."""
+        self._client = self._cluster.client()
+        try:
+            self._submit()
+            while self._running or self._backlog.size:
+                if self._stop.is_set():
+                    raise KeyboardInterrupt
+                outcomes = [outcome for f in self._next_ended() if (outcome := self._collect(f))]
+                self._submit()
+                self._record(outcomes, advance)
+                hopeless = self._ledger.failed >= FAILURES_TO_STOP and self._to_sample <= 0
+                if hopeless and not self._any_success:
+                    return
+        finally:
+            for future in self._running:
+                future.release()
+
+    def _submit(self) -> None:
+        job = self._ledger.study.job
+        expected = None if self._cluster.is_local else installation()
+        # Two tasks a thread: the next is there when one ends.
+        slots = 2 * self._count_threads()
+        while self._backlog.size and len(self._running) < slots:
+            pieces = self._backlog.take(slots, sampling=not self._any_success)
+            future = self._client.submit(
+                run_pieces,
+                job if self._send_files or not job.files else replace(job, files=None),
+                _Opaque(pieces),
+                self._guarded,
+                expected,
+                key=f"psysim-{uuid.uuid4().hex}",
+            )
+            self._running[future] = pieces
+            future.add_done_callback(self._ended.put)
+
+    def _next_ended(self) -> list[Future]:
+        try:
+            ended = [self._ended.get(timeout=0.1)]
+        except Empty:
+            return []
+        return ended + [self._ended.get() for _ in range(self._ended.qsize())]
+
+    def _collect(self, future: Future) -> Outcome | None:
+        try:
+            outcome = future.result(timeout=0.1)
+        except TimeoutError:
+            # Its worker died with the result, and Dask is computing it again.
+            future.add_done_callback(self._ended.put)
+            return None
+        except KilledWorker:
+            outcome, self._guarded = None, True
+            self._deaths += 1
+            if self._deaths > DEATHS_TO_STOP * max(1, self._threads):
+                raise RunError(
+                    "workers keep dying. Look for a lack of memory in their logs."
+                ) from None
+        except (CancelledError, OSError) as error:
+            raise self._lost(error) from None
+        except (InputError, RunError) as error:
+            raise RunError(str(error)) from None
+        except Exception as error:
+            raise RunError(f"a worker could not run a task.\n{describe_error(error)}") from None
+        pieces = self._running.pop(future)
+        future.release()
+        self._send_files = outcome is None
+        self._backlog.put_back(outcome.rest if outcome else pieces)
+        if outcome:
+            self._deaths = 0
+            self._to_sample -= 1
+            self._any_success |= bool(outcome.blocks)
+            self._backlog.learn(outcome, _replications(outcome))
+        return outcome
+
+    def _record(self, outcomes: list[Outcome], advance: Callable[[int], None]) -> None:
+        if blocks := [block for outcome in outcomes for block in outcome.blocks]:
+            self._cache.store(blocks)
+        for block in blocks:
+            self._ledger.add(block)
+        for outcome in outcomes:
+            for failure in outcome.failures:
+                self._ledger.fail(failure)
+        advance(sum(map(_replications, outcomes)))
+
+    def _count_threads(self) -> int:
+        now = time.monotonic()
+        if now - self._counted_at > (1 if self._threads else 0.2):
+            try:
+                self._threads = sum(self._client.nthreads(callback_timeout=60).values())
+            except (OSError, AttributeError, CancelledError) as error:
+                raise self._lost(error) from None
+            self._counted_at = now
+            self._watch_idleness(now)
+        return self._threads
+
+    def _watch_idleness(self, now: float) -> None:
+        patience = self._cluster.patience
+        if self._threads:
+            self._idle_since = None
+        elif self._idle_since is None:
+            self._idle_since = now
+            if not self._cluster.is_local:
+                limit = f" for up to {patience} s" if patience else "; Ctrl-C stops the run"
+                self._say(f"The cluster has no workers. Waiting for one{limit}.")
+        elif patience and now - self._idle_since > patience:
+            raise RunError(
+                f"the cluster has had no workers for {patience} s. Start some, then run the same "
+                "command again; finished replications are kept."
+            )
+
+    def _lost(self, error: BaseException) -> RunError:
+        return RunError(
+            f"lost the connection to the scheduler ({type(error).__name__}). Finished replications "
+            "are kept: run the same command again."
+        )
+
+
+class _Opaque(tuple[Piece, ...]):
+    """Dask searches lists and dataclasses for futures, which takes longer than the work."""
+
+
+def _replications(outcome: Outcome) -> int:
+    return sum(len(block.seconds) for block in outcome.blocks) + len(outcome.failures)

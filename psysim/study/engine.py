@@ -1,0 +1,79 @@
+"""Takes a study from the cache's contents to a full ledger."""
+
+import shlex
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from psysim.errors import RunError
+from psysim.study.cache import Cache
+from psysim.study.history import remember
+from psysim.study.ledger import Ledger
+from psysim.study.progress import Display
+from psysim.study.study import Study
+
+if TYPE_CHECKING:
+    from psysim.study.cluster import Cluster
+
+
+def first_ledger(study: Study, cache: Cache) -> Ledger:
+    """Return the ledger of the study's replications or, if it asks for a precision, its pilot's."""
+    if precision := study.spec.precision:
+        from psysim.study.precision import PILOT_OFFSET
+
+        return Ledger(study, np.where(study.included, precision.pilot, 0), cache, PILOT_OFFSET)
+    return Ledger(study, np.where(study.included, study.spec.replications or 0, 0), cache)
+
+
+def ledger_after(pilot: Ledger, cache: Cache) -> Ledger:
+    from psysim.study.precision import planned_counts
+
+    return Ledger(pilot.study, planned_counts(pilot), cache)
+
+
+def simulate(
+    study: Study,
+    cache: Cache,
+    cluster: Callable[[], "Cluster"],
+    display: Display,
+    stop: threading.Event,
+) -> Ledger:
+    """Compute what the cache lacks. Raise `RunError` if no replication succeeds."""
+
+    def fill(ledger: Ledger, name: str) -> Ledger:
+        missing = ledger.wanted - ledger.reused
+        display.say(f"{name}: {missing:,} replications to compute, {ledger.reused:,} reused")
+        if missing:
+            from psysim.study.dispatch import Dispatcher
+
+            with display.bar(name, sum(piece.size for piece in ledger.missing())) as advance:
+                Dispatcher(ledger, cache, cluster(), stop, display.say).run(advance)
+        if not ledger.finished:
+            raise RunError(
+                f"{name}: stopped, as all of the {ledger.failed:,} replications tried failed.\n"
+                f"{first_failure(ledger)}"
+            )
+        return ledger
+
+    ledger = first_ledger(study, cache)
+    remember(study, cache)
+    if study.spec.precision:
+        pilot = fill(ledger, f"{study.name} (pilot)")
+        ledger = ledger_after(pilot, cache)
+        used = ledger.counts[ledger.counts > 0]
+        capped = np.count_nonzero(used == study.spec.precision.greatest)
+        display.say(
+            f"{study.name}: the pilot asks for {used.min():,} to {used.max():,} replications a cell"
+            + (f"; {capped:,} cells are held at the greatest, and may fall short" if capped else "")
+        )
+    return fill(ledger, study.name)
+
+
+def first_failure(ledger: Ledger) -> str:
+    """Return the first failure's traceback, and the command that repeats it."""
+    study, (failure, _) = ledger.study, ledger.first_failures()[0]
+    cell = study.describe(study.index_of[failure.cell])
+    command = ["psysim", "replay", study.document.name, *cell, "--replication", failure.replication]
+    return f"{failure.traceback}\nTo repeat it: {shlex.join(map(str, command))}"

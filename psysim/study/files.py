@@ -1,0 +1,194 @@
+"""A study's input files and own code: collected by the driver, laid out again wherever it runs."""
+
+import atexit
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from hashlib import file_digest, sha256
+from pathlib import Path, PurePath
+
+from psysim.errors import InputError, suggest
+
+MOST_BYTES = 256 * 2**20
+
+# With these a file can load a module whose name it never spells out.
+_IMPORTS_BY_COMPUTED_NAME = re.compile(rb"\b(importlib|__import__|runpy|__file__)\b")
+
+
+class OwnCodeWithheld(Exception):
+    """A cube's study needs code that came with the cube, and the user has not allowed it."""
+
+
+class Files:
+    """Reads each file once, so that what is hashed is what is shipped and archived."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.contents: dict[str, bytes] = {}  # by the names that the study file uses
+        self.elsewhere: dict[str, Path] = {}  # retrieved files
+        self.promised: dict[str, str] = {}  # the hashes of files that are not retrieved yet
+        self.listings: dict[Path, list[str]] = {}  # of the folders searched for modules
+        self.hashes: dict[str, str] = {}
+        self._code: dict[str, dict[str, bytes]] = {}
+
+    def path(self, name: str) -> Path:
+        return self.elsewhere.get(name) or self.folder / Path(name).expanduser()
+
+    def input_hash(self, name: str) -> str:
+        if name in self.promised:
+            return self.promised[name]
+        self._read(name)
+        return self.hashes[name]
+
+    def code(self, name: str) -> dict[str, bytes]:
+        """Return a Python file, with the modules beside it that it names, at any remove."""
+        if name not in self._code:
+            found = {name: self._read(name)}
+            others = self._modules_beside(name)
+            while named := _named_in(found.values(), others):
+                for module in named:
+                    found |= {file: self._read(file) for file in others.pop(module)()}
+            self._code[name] = found
+        return self._code[name]
+
+    def code_hash(self, name: str) -> str:
+        """Return a hash of `code` that does not change when the entry file is renamed or moved."""
+        folder = PurePath(name).parent
+        return contents_hash(
+            {
+                "" if file == name else PurePath(file).relative_to(folder).as_posix(): content
+                for file, content in self.code(name).items()
+            }
+        )
+
+    def staged_code(self, name: str) -> Path:
+        """Return a copy of a Python file to import: no stale module or bytecode can shadow it."""
+        return stage(self.code(name)) / staged_name(name)
+
+    def mentions(self, pattern: bytes) -> bool:
+        sources = (source for code in self._code.values() for source in code.values())
+        return any(re.search(pattern, source) for source in sources)
+
+    @property
+    def has_own_code(self) -> bool:
+        return bool(self._code)
+
+    def _read(self, name: str) -> bytes:
+        if name not in self.contents:
+            self.contents[name] = self._load(name)
+            self.hashes[name] = sha256(self.contents[name]).hexdigest()
+        return self.contents[name]
+
+    def _load(self, name: str) -> bytes:
+        file = self.path(name)
+        try:
+            if not file.is_file():
+                near = suggest(file.name, (other.name for other in file.parent.glob("*.*")))
+                hint = near if near.startswith("Did") else "Paths start at the study file's folder."
+                raise InputError(f"there is no file {file}. {hint}")
+            if file.stat().st_size + sum(map(len, self.contents.values())) > MOST_BYTES:
+                raise InputError(
+                    f"{file} takes the inputs past the limit of {MOST_BYTES >> 20} MiB."
+                )
+            return file.read_bytes()
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}") from None
+
+    def _modules_beside(self, name: str) -> dict[str, Callable[[], list[str]]]:
+        """Map each name that can be imported beside a file to a function listing its files."""
+        folder = self.path(name).parent
+
+        def listing(entry: Path) -> Callable[[], list[str]]:
+            def files() -> list[str]:
+                found = self._python_files(entry) if entry.is_dir() else [entry]
+                return [(PurePath(name).parent / f.relative_to(folder)).as_posix() for f in found]
+
+            return files
+
+        self.listings[folder] = folder_listing(folder)
+        entries = sorted(folder.iterdir(), key=Path.is_file)
+        return {
+            entry.name if entry.is_file() else f"{entry.name}/": listing(entry)
+            for entry in entries
+            if (entry.suffix == ".py" or entry.is_dir()) and entry.stem.isidentifier()
+        }
+
+    def _python_files(self, package: Path) -> list[Path]:
+        found = sorted(package.rglob("*.py"))
+        self.listings |= {folder: folder_listing(folder) for folder in {f.parent for f in found}}
+        return found
+
+
+class ArchivedFiles(Files):
+    """The files that a cube carries. Nothing outside the cube is read."""
+
+    def __init__(self, contents: dict[str, bytes], allow_code: bool) -> None:
+        super().__init__(stage(contents))
+        self._archived = contents
+        self._allow_code = allow_code
+
+    def path(self, name: str) -> Path:
+        return self.folder / staged_name(name)
+
+    def code(self, name: str) -> dict[str, bytes]:
+        if not self._allow_code:
+            raise OwnCodeWithheld(name)
+        return super().code(name)
+
+
+def _named_in(sources: Iterable[bytes], modules: Iterable[str]) -> list[str]:
+    text = b"\n".join(sources)
+    words = set(re.findall(r"\w+", text.decode(errors="ignore")))
+    statements = re.findall(
+        r"^\s*(?:from\s+(\w+)|import\s+(.*))", text.decode(errors="ignore"), re.M
+    )
+    imported = set(re.findall(r"\w+", " ".join(map(" ".join, statements))))
+    computed = _IMPORTS_BY_COMPUTED_NAME.search(text)
+    return [
+        module
+        for module in modules
+        if (module[:-1] in imported if module.endswith("/") else computed or module[:-3] in words)
+    ]
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
+
+
+def folder_listing(folder: Path) -> list[str]:
+    """Return what can be imported from a folder, to notice a module that is added to it."""
+    found = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
+    return sorted(file.relative_to(folder).as_posix() for file in found)
+
+
+def contents_hash(contents: Mapping[str, bytes]) -> str:
+    parts = (name.encode() + sha256(contents[name]).digest() for name in sorted(contents))
+    return sha256(b"".join(parts)).hexdigest()
+
+
+def staged_name(name: str) -> str:
+    """Return a relative path for a file that stays inside the folder it is joined to."""
+    parts = re.split(r"[/\\]", name)
+    return "/".join({"": "_root", "..": "_up"}.get(part, part.replace(":", "_")) for part in parts)
+
+
+@cache
+def scratch() -> Path:
+    """Return this process's private folder for staged files."""
+    folder = Path(tempfile.mkdtemp(prefix="psysim-")).resolve()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def stage(contents: Mapping[str, bytes], under: Path | None = None) -> Path:
+    """Write files into a folder that is named after their contents, and return it."""
+    folder = (under or scratch()) / f"files-{contents_hash(contents)[:16]}"
+    if not folder.exists():
+        for name, content in contents.items():
+            file = folder / staged_name(name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+    return folder

@@ -1,0 +1,237 @@
+"""Running replications. Nothing here knows of clusters or of the cache."""
+
+import os
+import random
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
+
+from psysim.clock import cpu_seconds
+from psysim.protocol import Settings, use_own_folder
+from psysim.study.blocks import Block, Recorder
+from psysim.study.experiment import ABSENT, load_experiment
+from psysim.study.failures import Failure, describe_error
+from psysim.study.files import stage, staged_name
+from psysim.study.seeds import Key, Stream
+from psysim.study.values import located
+
+_IMMUTABLE = {int, float, str, bool, type(None), np.float64, np.int64, type(Path())}
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs of a study, besides its cells."""
+
+    name: str
+    experiment: str | Path  # a built-in one's name, or one of the files
+    files: dict[str, bytes] | None  # None where the worker is thought to have them
+    seeds_numpy: bool  # own code may draw from np.random or SciPy's default generator
+    seeds_random: bool  # or from Python's random
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    key: bytes  # equal for cells whose results are equal
+    data: bytes  # equal for cells whose data are equal
+    written: dict[str, Any]  # each parameter's value as the study file gives it
+    data_stream: Key
+    analysis_stream: Key
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A range of replications, of cells that share their data."""
+
+    cells: tuple[Cell, ...]
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return len(self.cells) * (self.stop - self.start)
+
+    def split(self, replication: int, cells_done: int) -> list["Piece"]:
+        """Return what is left once `replication` is done for the first `cells_done` cells."""
+        rest = [
+            Piece(self.cells[cells_done:], replication, replication + 1),
+            replace(self, start=replication + 1),
+        ]
+        return [piece for piece in rest if piece.size]
+
+
+@dataclass
+class Outcome:
+    blocks: list[Block] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    rest: list[Piece] = field(default_factory=list)  # not reached in time
+    seconds: float = 0.0
+    seconds_generating: float = 0.0
+    data_sets: int = 0
+
+
+class Replicator:
+    def __init__(self, job: Job, scratch: Path | None = None) -> None:
+        assert job.files is not None
+        self.job = job
+        self._folder = stage(job.files, scratch)
+        own = isinstance(job.experiment, Path)
+        self._source = self._locate(Path(job.experiment)) if own else job.experiment
+        self.experiment = load_experiment(self._source)
+        self._data_rng, self._analysis_rng, self._global_rng = Stream(), Stream(), Stream(lane=1)
+        self._seconds_of_children = _seconds_of_children()
+
+    def generator(self, cell: Cell) -> Callable[[int], Any]:
+        """Return a function from a replication's number to the cell's data."""
+        experiment = self.experiment
+        takes = experiment.generate_takes
+        return self._bind(experiment.generate, takes, cell, self._data_rng, cell.data_stream)
+
+    def analyser(self, cell: Cell) -> Callable[[int, Any], Any]:
+        """Return a function from a replication's number and its data to the cell's measures."""
+        experiment = self.experiment
+        takes = experiment.analyse_takes
+        return self._bind(experiment.analyse, takes, cell, self._analysis_rng, cell.analysis_stream)
+
+    def run(
+        self,
+        pieces: list[Piece],
+        budget: float,
+        announce: Callable[[int, int, int], None] | None = None,
+    ) -> Outcome:
+        """Run pieces until they are done or `budget` seconds have passed.
+
+        `announce` is told the piece, replication and cell under way; the cell is -1 in `generate`.
+        """
+        if isinstance(self._source, Path):
+            use_own_folder(self._source.parent)
+        outcome, start, users_generator = Outcome(), perf_counter(), get_bit_generator()
+        try:
+            for number, piece in enumerate(pieces):
+                tell = announce and (lambda *place, n=number: announce(n, *place))
+                outcome.rest = self._run_piece(piece, start + budget, outcome, tell)
+                if outcome.rest or perf_counter() > start + budget:
+                    outcome.rest += pieces[number + 1 :]
+                    break
+        finally:
+            set_bit_generator(users_generator)
+        outcome.seconds = perf_counter() - start
+        return outcome
+
+    def _run_piece(
+        self, piece: Piece, deadline: float, outcome: Outcome, tell: Callable[..., None] | None
+    ) -> list[Piece]:
+        generate = self.generator(piece.cells[0])
+        analysers = list(enumerate(map(self.analyser, piece.cells)))
+        recorders = [Recorder(cell.key, piece.start) for cell in piece.cells]
+        closed: list[Recorder] = []
+
+        def fail(position: int, replication: int, seconds: float, traceback: str) -> None:
+            key = piece.cells[position].key
+            outcome.failures.append(Failure(key, replication, seconds, traceback))
+            closed.append(recorders[position])
+            recorders[position] = Recorder(key, replication + 1)
+
+        rest: list[Piece] = []
+        now = perf_counter()
+        for replication in range(piece.start, piece.stop):
+            began = now
+            outcome.data_sets += 1
+            try:
+                if tell:
+                    tell(replication, -1)
+                data, waiting = generate(replication), analysers
+            except (Exception, SystemExit) as error:
+                for position in range(len(analysers)):
+                    fail(position, replication, 0.0, describe_error(error))
+                data, waiting = None, []
+            generated = now = perf_counter()
+            outcome.seconds_generating += generated - began
+            cells_done = len(analysers)
+            for position, analyse in waiting:
+                if tell:
+                    tell(replication, position)
+                before, clock = now, cpu_seconds()
+                try:
+                    copy = private_copy(data)
+                    clock = cpu_seconds()
+                    measures = analyse(replication, copy)
+                    seconds, now = cpu_seconds() - clock, perf_counter()
+                    if now - before > 0.001:
+                        seconds += self._new_seconds_of_children()
+                    recorders[position].add(measures, seconds)
+                except (Exception, SystemExit) as error:
+                    fail(position, replication, cpu_seconds() - clock, describe_error(error))
+                    now = perf_counter()
+                # Stopping between cells costs generating the data again, so it must be worth it.
+                if now > deadline and now - generated > generated - began:
+                    cells_done = position + 1
+                    break
+            if now > deadline:
+                rest = piece.split(replication, cells_done)
+                break
+        outcome.blocks += [recorder.block() for recorder in closed + recorders if recorder.rows]
+        return rest
+
+    def _bind(
+        self, function: Callable[..., Any], takes: list[str], cell: Cell, stream: Stream, key: Key
+    ) -> Callable[..., Any]:
+        parameters = self.experiment.parameters
+        settings = {
+            name: located(parameters[name].value(cell.written.get(name, ABSENT)), self._locate)
+            for name in takes
+            if name != "rng"
+        }
+        mutable = [name for name, value in settings.items() if not _immutable(value)]
+        originals = {name: settings[name] for name in mutable}
+        takes_rng, job, others = "rng" in takes, self.job, self._global_rng
+
+        def call(replication: int, *data: Any) -> Any:
+            if takes_rng:
+                settings["rng"] = stream.at(key, replication)
+            if job.seeds_numpy:
+                others.at(key, replication)
+                set_bit_generator(others.bits)
+            if job.seeds_random:
+                random.seed(key[0] << 64 | replication)
+            for name in mutable:
+                settings[name] = deepcopy(originals[name])
+            return function(*data, **settings)
+
+        return call
+
+    def _locate(self, file: Path) -> Path:
+        if file.is_relative_to(self._folder):
+            return file
+        return self._folder / staged_name(file.as_posix())
+
+    def _new_seconds_of_children(self) -> float:
+        before, self._seconds_of_children = self._seconds_of_children, _seconds_of_children()
+        return self._seconds_of_children - before
+
+
+def _seconds_of_children() -> float:
+    """Return the CPU time of the programs that this process has run, such as Rscript."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _immutable(value: Any) -> bool:
+    if isinstance(value, Settings):
+        return all(_immutable(part) for _, part in value)
+    return type(value) in _IMMUTABLE or (type(value) is tuple and all(map(_immutable, value)))
+
+
+def private_copy(data: Any) -> Any:
+    """Return data that `analyse` may change at will."""
+    kind = type(data)
+    if kind in _IMMUTABLE:
+        return data
+    if kind is np.ndarray and not data.dtype.hasobject:
+        return data.copy("K")
+    return deepcopy(data)

@@ -1,0 +1,60 @@
+"""Random streams that depend on a key and a replication's number, and on nothing else."""
+
+import json
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
+
+Key = tuple[int, int]
+
+
+def digest(*parts: Any) -> bytes:
+    """Return a hash of JSON values."""
+    return sha256(json.dumps(parts, sort_keys=True).encode()).digest()
+
+
+def stream_key(*parts: Any) -> Key:
+    bits = digest(*parts)
+    return int.from_bytes(bits[:8], "little"), int.from_bytes(bits[8:16], "little")
+
+
+class Stream:
+    """A Philox generator that is moved between streams, since a new one costs ten times as much.
+
+    The replication is the counter's highest word: draws advance the lowest, so streams never meet.
+    `lane` tells apart generators that share a key.
+    """
+
+    def __init__(self, lane: int = 0) -> None:
+        self._counter = [0, 0, lane, 0]
+        self._position: dict[str, Any] = {"counter": self._counter, "key": (0, 0)}
+        self._children = _Children(self._position)
+        self.bits = np.random.Philox(self._children)  # type: ignore[arg-type]
+        self._rng = np.random.Generator(self.bits)
+        self._state: Any = {**self.bits.state, "state": self._position, "buffer": (0, 0, 0, 0)}
+
+    def at(self, key: Key, replication: int) -> np.random.Generator:
+        self._position["key"] = key
+        self._counter[3] = replication
+        self._children.spawned = 0
+        self.bits.state = self._state
+        return self._rng
+
+
+class _Children(ISpawnableSeedSequence):
+    """Makes `rng.spawn`, which SciPy calls too, follow the stream's current position."""
+
+    def __init__(self, position: dict[str, Any]) -> None:
+        self.position = position
+        self.spawned = 0
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        return np.zeros(n_words, dtype)
+
+    def spawn(self, n_children: int) -> list[Any]:
+        entropy = [*self.position["key"], *self.position["counter"]]
+        parent = np.random.SeedSequence(entropy, n_children_spawned=self.spawned)
+        self.spawned += n_children
+        return parent.spawn(n_children)

@@ -1,0 +1,226 @@
+"""A study, resolved: its cells, with their settings, seeds and cache keys."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psysim.errors import InputError
+from psysim.protocol import OwnFunction
+from psysim.study import design
+from psysim.study.assignments import cell_settings, level_assignments
+from psysim.study.document import Document, read_document
+from psysim.study.environment import ingredients
+from psysim.study.experiment import ABSENT, load_experiment
+from psysim.study.failures import describe_error
+from psysim.study.files import Files, file_hash, scratch
+from psysim.study.replicate import Cell, Job
+from psysim.study.schema import StudyFile
+from psysim.study.seeds import digest, stream_key
+from psysim.study.values import canonical, is_default, located
+
+
+@dataclass
+class _Value:
+    """One parameter's value, with its two canonical forms."""
+
+    value: Any
+    whole: str  # for the cache key
+    changed: str | None  # for the seeds; None at the default
+    files: set[str] = field(default_factory=set)
+
+
+class Study:
+    """Building one validates everything that can be validated without running a replication."""
+
+    def __init__(
+        self, file: Path, document: Document, files: Files, retrieved: Path | None
+    ) -> None:
+        self.name, self.file, self.document, self.files = file.stem, file, document, files
+        self._values: dict[tuple[str, str], _Value] = {}
+        self._checked: set[tuple[str, ...]] = set()
+        self.files_of: dict[bytes, set[str]] = {}  # the files that each cell reads
+        try:
+            self.spec = StudyFile.checked(document.content)
+            self.factors = design.read_factors(self.spec.factors)
+            self.included = design.included(self.factors, self.spec.exclude)
+            self._check_size()
+            if retrieved:
+                self._expect_sources(retrieved)
+            self._load_experiment()
+            self.cells = self._expand()
+        except InputError as error:
+            raise document.error(str(error)) from None
+
+    @property
+    def title(self) -> str:
+        return self.spec.title or self.name
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        return {factor.name: factor.coordinate.tolist() for factor in self.factors}
+
+    def labels(self, index: tuple[int, ...]) -> dict[str, Any]:
+        return {f.name: f.coordinate.item(i) for f, i in zip(self.factors, index, strict=True)}
+
+    def describe(self, index: tuple[int, ...]) -> list[str]:
+        """Return a cell's levels as `FACTOR=LEVEL`, the form that `psysim replay` takes."""
+        return [f"{name}={design.label_text(level)}" for name, level in self.labels(index).items()]
+
+    @cached_property
+    def index_of(self) -> dict[bytes, tuple[int, ...]]:
+        """The first place in the design of each distinct cell."""
+        return {cell.key: index for index, cell in reversed(self.cells.items())}
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the cube or the report could."""
+        keys = [cell.key.hex() for cell in self.cells.values()]
+        return digest(json.dumps(self.spec.model_dump()), keys).hex()[:16]
+
+    @cached_property
+    def job(self) -> Job:
+        return Job(
+            name=self.digest,
+            experiment=self._own_experiment or self._built_in,
+            files=self.files.contents,
+            seeds_numpy=self.files.has_own_code,
+            seeds_random=self.files.mentions(rb"\b(import\b.*[ ,]random\b|from random\b)"),
+        )
+
+    def _check_size(self) -> None:
+        precision = self.spec.precision
+        count = precision.greatest + precision.pilot if precision else self.spec.replications or 0
+        if count * self.included.size > design.MOST_REPLICATIONS:
+            raise InputError(
+                f"{'precision' if precision else 'replications'}: {self.included.size:,} cells of "
+                f"{count:,} replications are over the limit of {design.MOST_REPLICATIONS:,} in all."
+            )
+
+    def _expect_sources(self, retrieved: Path) -> None:
+        for name, source in self.spec.sources.items():
+            file = self.files.elsewhere[name] = retrieved / source.sha256.lower() / Path(name).name
+            if not file.exists() or file_hash(file) != source.sha256.lower():
+                self.files.promised[name] = source.sha256.lower()
+
+    def _load_experiment(self) -> None:
+        written = self.spec.experiment
+        own = written.endswith(".py")
+        self._own_experiment = Path(written) if own else None
+        self._built_in = written.lower().replace("_", "-")
+        try:
+            source = self.files.staged_code(Path(written).as_posix()) if own else self._built_in
+            self.experiment = load_experiment(source)
+        except InputError as error:
+            raise InputError(f"experiment: {error}") from None
+
+    def _expand(self) -> dict[tuple[int, ...], Cell]:
+        shared, by_level = level_assignments(self.experiment, self.spec.settings, self.factors)
+        cells = {}
+        for index in map(tuple, np.argwhere(self.included).tolist()):
+            written = cell_settings(shared, [by_level[f][level] for f, level in enumerate(index)])
+            try:
+                cells[index] = self._cell(written)
+            except InputError as error:
+                where = f" (in the cell {' '.join(self.describe(index))})" if index else ""
+                raise InputError(f"{error}{where}") from None
+        return cells
+
+    def _cell(self, written: dict[str, Any]) -> Cell:
+        experiment, seed = self.experiment, self.spec.seed
+        values = {
+            name: self._value(name, written.get(name, ABSENT)) for name in experiment.parameters
+        }
+        self._run_check(values)
+        generate, analyse = (
+            {name: values[name] for name in takes if name != "rng"}
+            for takes in (experiment.generate_takes, experiment.analyse_takes)
+        )
+        names = set().union(*(value.files for value in values.values()))
+        if self._own_experiment:
+            names |= self.files.code(self._own_experiment.as_posix()).keys()
+        data = digest(seed, {name: value.whole for name, value in generate.items()})
+        data_stream = stream_key(seed, _changed(generate))
+        whole = {name: value.whole for name, value in analyse.items()}
+        key = digest(data.hex(), whole, self._code_hash(names))
+        self.files_of[key] = names
+        return Cell(key, data, written, data_stream, stream_key(data_stream, _changed(analyse)))
+
+    def _code_hash(self, names: set[str]) -> list[Any]:
+        own = self._own_experiment
+        sources = (self.files.contents[name] for name in names if name.endswith(".py"))
+        uses_psysim = any(re.search(rb"\b(import|from)\b.*\bpsysim\b", text) for text in sources)
+        self.ingredients = ingredients(None if own else self._built_in, uses_psysim)
+        return [self.ingredients, self.files.code_hash(own.as_posix()) if own else self._built_in]
+
+    def _value(self, name: str, written: Any) -> _Value:
+        memo = name, repr(written)
+        if memo not in self._values:
+            parameter = self.experiment.parameters[name]
+            value = located(parameter.value(written), _as_written)
+            files: set[str] = set()
+            whole = canonical(value, lambda file: self._identify(file, files), False)
+            changed = canonical(value, self._seed_identity, True)
+            at_default = is_default(value, parameter.default) or (parameter.group and not changed)
+            self._values[memo] = _Value(
+                value,
+                json.dumps(whole, sort_keys=True),
+                None if at_default else json.dumps(changed, sort_keys=True),
+                files,
+            )
+        return self._values[memo]
+
+    def _identify(self, file: Path | OwnFunction, names: set[str]) -> list[str]:
+        if isinstance(file, Path):
+            names.add(file.as_posix())
+            return [self.files.input_hash(file.as_posix()), file.suffix.lower()]
+        name = file.file.as_posix()
+        names |= self.files.code(name).keys()
+        try:
+            _ = OwnFunction(self.files.staged_code(name), file.name).function
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{name} cannot be loaded.\n{describe_error(error)}") from None
+        return [self.files.code_hash(name), file.name]
+
+    def _seed_identity(self, file: Path | OwnFunction) -> str:
+        # An edit to a function leaves its random numbers alone, so its effect can be seen.
+        return self.files.input_hash(file.as_posix()) if isinstance(file, Path) else file.name
+
+    def _run_check(self, values: dict[str, _Value]) -> None:
+        taken = {name: values[name] for name in self.experiment.check_takes}
+        signature = tuple(value.whole for value in taken.values())
+        waiting = any(value.files & self.files.promised.keys() for value in taken.values())
+        if waiting or signature in self._checked:
+            return
+        self._checked.add(signature)
+        try:
+            self.experiment.check(**{n: located(v.value, self._local) for n, v in taken.items()})
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def _local(self, file: Path) -> Path:
+        name = file.as_posix()
+        return self.files.staged_code(name) if file.suffix == ".py" else self.files.path(name)
+
+
+def _changed(values: dict[str, _Value]) -> dict[str, str]:
+    return {name: value.changed for name, value in values.items() if value.changed is not None}
+
+
+def _as_written(file: Path) -> Path:
+    """Turn a default built from `__file__` back into a name relative to the study file."""
+    if not file.is_relative_to(scratch()):
+        return file
+    parts = file.relative_to(scratch()).parts[1:]
+    return Path(*({"_up": "..", "_root": "/"}.get(part, part) for part in parts))
+
+
+def read_study(file: Path, retrieved: Path) -> Study:
+    """Read a study file. `retrieved` is the folder in which its sources are, or will be, kept."""
+    return Study(file, read_document(file), Files(file.parent), retrieved)

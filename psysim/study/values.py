@@ -1,0 +1,89 @@
+"""Walks through validated settings: to hash them, and to point them at local files."""
+
+import dataclasses
+from collections.abc import Callable
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from psysim.protocol import OwnFunction
+
+
+def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: bool) -> Any:
+    """Return a JSON value that is equal for equal settings: 1 is 1.0, and a file is its content.
+
+    With `changed_only`, fields at their defaults are left out, so that a new field changes nothing.
+    """
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Path | OwnFunction):
+            return file_identity(value)
+        if isinstance(value, BaseModel):
+            given = {name: plain(part) for name, part in value}
+            if not changed_only:
+                return [type(value).__name__, given]
+            defaults = {
+                name: field.get_default(call_default_factory=True, validated_data=dict(value))
+                for name, field in type(value).model_fields.items()
+                if not field.is_required()
+            }
+            return {
+                name: given[name]
+                for name, part in value
+                if name not in defaults or not is_default(part, defaults[name])
+            }
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return plain(
+                {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            )
+        if isinstance(value, dict):
+            return {str(key): plain(part) for key, part in value.items()}
+        if isinstance(value, np.ndarray | np.generic):
+            return plain(value.tolist())
+        if isinstance(value, list | tuple | range):
+            return [plain(part) for part in value]
+        if isinstance(value, set | frozenset):
+            return sorted(map(plain, value), key=repr)
+        if isinstance(value, Enum):
+            return plain(value.value)
+        if isinstance(value, float) and value.is_integer():
+            return int(value)
+        if isinstance(value, str | int | float | None):
+            return value
+        # Such as a function that is a default. Its address would differ in every process.
+        has_text = type(value).__repr__ is not object.__repr__ and " at 0x" not in repr(value)
+        return repr(value) if has_text else getattr(value, "__name__", type(value).__name__)
+
+    return plain(value)
+
+
+def is_default(value: Any, default: Any) -> bool:
+    """A file is never the default: its content may have changed."""
+    files: list[Any] = []
+    return canonical(value, files.append, False) == canonical(default, str, False) and not files
+
+
+def located(value: Any, locate: Callable[[Path], Path]) -> Any:
+    """Return settings in which every file's name has become a path on this machine."""
+    if isinstance(value, Path):
+        return locate(value)
+    if isinstance(value, OwnFunction):
+        return OwnFunction(locate(value.file), value.name)
+    if isinstance(value, BaseModel):
+        moved = {name: new for name, part in value if (new := located(part, locate)) is not part}
+        return value.model_copy(update=moved) if moved else value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        moved = located(parts, locate)
+        return value if moved is parts else dataclasses.replace(value, **moved)
+    if type(value) is dict:
+        moved = {key: located(part, locate) for key, part in value.items()}
+        return value if all(moved[key] is value[key] for key in value) else moved
+    if type(value) in (list, tuple, set, frozenset):
+        entries = [located(part, locate) for part in value]
+        same = all(new is old for new, old in zip(entries, value, strict=True))
+        return value if same else type(value)(entries)
+    return value
