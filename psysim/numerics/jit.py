@@ -34,8 +34,17 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     return compiled
 
 
-# For functions that only other kernels call: no Python entry point, so they compile sooner.
-helper = partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@overload
+def helper(function: Function, /) -> Function: ...
+@overload
+def helper(**options: Any) -> Callable[[Function], Function]: ...
+def helper(function: Any = None, /, **options: Any) -> Any:
+    """Mark a function that only kernels call. With no entry from Python, it compiles sooner."""
+    if function is None:
+        return partial(helper, **options)
+    return numba.njit(
+        function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
 
 
 @cache
