@@ -13,6 +13,7 @@ from unicodedata import east_asian_width
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 FONT_SIZE = 8.0  # points
@@ -59,7 +60,6 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "savefig.dpi": 200,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 
 _one_thread = threading.RLock()  # Matplotlib's settings and fonts are global
@@ -128,5 +128,8 @@ def render(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
     """Return a figure's file, with no date or version in it."""
     unstamped = ["Software"] if kind == "png" else ["CreationDate", "Creator", "Producer"]
     file = BytesIO()
-    figure.savefig(file, format=kind, metadata=dict.fromkeys(unstamped))
+    # Journals ask for Type 42 fonts, but Matplotlib embeds OpenType Chinese ones wrongly that way.
+    text = "".join(artist.get_text() for artist in figure.findobj(Text))
+    with matplotlib.rc_context({"pdf.fonttype": 3 if columns(text) > len(text) else 42}):
+        figure.savefig(file, format=kind, metadata=dict.fromkeys(unstamped))
     return file.getvalue()

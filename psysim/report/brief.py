@@ -1,0 +1,101 @@
+"""A report in a few lines, for the terminal and for the index over all studies."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from psysim.plotting import columns as printed_width
+from psysim.report.contents import Contents
+from psysim.report.grid import Grid
+from psysim.report.results import Results
+from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
+
+_MOST_ROWS = 20
+
+
+def brief_of(results: Results, contents: Contents) -> dict[str, Any]:
+    warnings = warnings_of(results)
+    tallies = tallies_of(contents)
+    lines = _plain_lines(contents.overview) if contents.overview else []
+    lines += [*tallies, *warnings, *dict.fromkeys(results.left_out)]
+    return {
+        "title": results.title,
+        "aim": results.spec.aim,
+        "source": results.spec.paper.source,
+        "size": size_of(results),
+        "warnings": warnings,
+        "tallies": tallies,
+        "claims": [asdict(finding) | {"details": []} for finding in contents.claims],
+        "published": [asdict(each) for each in contents.published if each.verdict != HOLDS],
+        "short_table": "\n".join(_printable(line).rstrip() for line in lines),
+    }
+
+
+def size_of(results: Results) -> str:
+    counts = (results.done | results.failures)[results.included].sum(axis=1).tolist() or [0]
+    span = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+    cells = int(results.included.sum())
+    return f"{cells:,} cell{'s' * (cells != 1)} × {span} replication{'s' * (span != '1')}"
+
+
+def warnings_of(results: Results) -> list[str]:
+    warnings = []
+    if failed := int(results.failures.sum()):
+        warnings.append(f"{failed:,} of {failed + int(results.done.sum()):,} replications failed.")
+    if cells := int(results.unconverged.sum()):
+        warnings.append(
+            f"{cells:,} of {int(results.included.sum()):,} cells have replications that did not converge."
+        )
+    return warnings
+
+
+def tallies_of(contents: Contents) -> list[str]:
+    def tally(findings: list[Finding], verb: str) -> str:
+        counts = Counter(finding.verdict for finding in findings)
+        words = {
+            HOLDS: f"{verb}{'s' * (counts[HOLDS] == 1)}",
+            FAILS: "does not" if counts[FAILS] == 1 else "do not",
+            UNDECIDED: f"with {UNDECIDED}",
+            UNCHECKED: UNCHECKED,
+        }
+        return ", ".join(
+            f"{counts[kind]} {text}"
+            for kind, text in words.items()
+            if counts[kind] or kind == HOLDS
+        )
+
+    kinds = (
+        ("Claims", contents.claims, "hold"),
+        ("Published values", contents.published, "reproduce"),
+    )
+    return [f"{name}: {tally(findings, verb)}." for name, findings, verb in kinds if findings]
+
+
+def _plain_lines(grid: Grid) -> list[str]:
+    lines = [[*grid.stubs, *(", ".join(heads) for heads in grid.columns)]]
+    for _, _, row in grid.printed_rows(_MOST_ROWS):
+        lines.append(
+            [
+                *row.stub,
+                *(
+                    f"{' ' * (not cell.value.startswith('-'))}{cell.value}{cell.after}"
+                    for cell in row.cells
+                ),
+            ]
+        )
+    lines[0][len(grid.stubs) :] = [f" {head}" for head in lines[0][len(grid.stubs) :]]
+    widths = [max(map(printed_width, column)) for column in zip(*lines, strict=True)]
+    texts = [
+        "  ".join(
+            text + " " * (width - printed_width(text))
+            for text, width in zip(line, widths, strict=True)
+        )
+        for line in lines
+    ]
+    if grid.rows[_MOST_ROWS:]:
+        texts.append(f"… and {len(grid.rows) - _MOST_ROWS:,} more rows")
+    return texts + grid.notes
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,220 @@
+"""A figure's panels, set out on the page.
+
+Panels keep their size and the page grows around their labels. Margins come from the measured
+text, which also spares Matplotlib's layout engine, and with it most of the time.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Page
+from matplotlib.lines import Line2D
+
+from psysim.plotting import render, series_style, style, text_width, wrap
+from psysim.report.entries import Entry
+from psysim.report.scales import CHARACTER, LINE, Scale, apply, x_scale, y_scale
+from psysim.report.spec import Figure
+
+_DENSE = 20  # points in a line, past which markers and bars give way to a band
+_RING = {"marker": "o", "ms": 8, "mfc": "none", "mec": "#B00020", "mew": 0.8, "linestyle": ""}
+_GAP = 0.14  # inches
+
+
+@dataclass
+class Panel:
+    row: int
+    column: int
+    title: str
+    y_label: str
+    y_scale: Hashable  # panels with the same share their scale
+    x_levels: list[str]
+    series: dict[int, list[Entry]]
+
+    def points(self) -> list[Entry]:
+        return [entry for points in self.series.values() for entry in points]
+
+
+@dataclass
+class Sheet:
+    panels: list[Panel]
+    x: str | None
+    x_label: str
+    numeric: bool
+    legend_title: str
+    legend: list[str]
+    options: Figure
+
+
+@dataclass
+class _Frame:
+    """A panel with its scales, and the labels that its neighbours do not already carry."""
+
+    panel: Panel
+    x: Scale
+    y: Scale
+    title: str
+    x_label: str | None
+    y_label: str | None
+
+    def margins(self) -> tuple[float, float, float]:
+        """Return the inches that its labels need on the left, below and above."""
+        left = 0.0 if self.y_label is None else self.y.depth + _height(self.y_label) + 0.08
+        below = 0.0 if self.x_label is None else self.x.depth + _height(self.x_label) + 0.08
+        return max(left, self.x.overhang), below, _height(self.title) + 0.03
+
+
+def draw(sheet: Sheet) -> tuple[float, dict[str, bytes]]:
+    """Return a figure's width in inches, and its files by extension."""
+    with style():
+        rows = 1 + max(panel.row for panel in sheet.panels)
+        columns = 1 + max(panel.column for panel in sheet.panels)
+        width, height = _panel_size(sheet, columns)
+        frames = _frames(sheet, width, height)
+        left, below, above = np.zeros(columns), np.zeros(rows), np.zeros(rows)
+        for frame in frames:
+            row, column, needs = frame.panel.row, frame.panel.column, frame.margins()
+            left[column] = max(left[column], needs[0])
+            below[row], above[row] = max(below[row], needs[1]), max(above[row], needs[2])
+        rights = np.cumsum(left + _GAP + width)
+        page = Page(figsize=(rights[-1] + _GAP + 0.05, 1))
+        bottoms = _legend(page, sheet) + np.cumsum(above + _GAP + height + below) - below
+        page.set_figheight(bottoms[-1] + below[-1] + _GAP)
+        size = np.tile(page.get_size_inches(), 2)
+        for frame in frames:
+            corner = rights[frame.panel.column] - width, size[1] - bottoms[frame.panel.row]
+            _fill(page.add_axes(tuple(np.array([*corner, width, height]) / size)), frame, sheet)
+        return float(size[0]), {"png": render(page, "png"), "pdf": render(page, "pdf")}
+
+
+def _panel_size(sheet: Sheet, columns: int) -> tuple[float, float]:
+    width = {1: 3.6, 2: 2.7, 3: 1.9}.get(columns, 1.5)
+    height = min(2.3, 0.8 * width)
+    if sheet.x is None:
+        return 1.5, 1.5
+    if not sheet.numeric:
+        levels = max(len(panel.x_levels) for panel in sheet.panels)
+        each = max(0.16, 0.05 * len(sheet.legend) + 0.06)
+        width = max(width, min(levels * each, max(6.5 / columns, 3.2)))
+    return width, height
+
+
+def _frames(sheet: Sheet, width: float, height: float) -> list[_Frame]:
+    sharing: dict[Hashable, list[Entry]] = {}
+    for panel in sheet.panels:
+        sharing.setdefault(panel.y_scale, []).extend(panel.points())
+    y_scales = {key: y_scale(points, sheet.options) for key, points in sharing.items()}
+    x_scales = {
+        levels: x_scale(levels, sheet.numeric, "x" in sheet.options.log, width)
+        for levels in {tuple(panel.x_levels) for panel in sheet.panels}
+    }
+    at = {(panel.row, panel.column): panel for panel in sheet.panels}
+    frames = []
+    for panel in sheet.panels:
+        beside, under = at.get((panel.row, panel.column - 1)), at.get((panel.row + 1, panel.column))
+        lines = [_fitted(line, width) for line in panel.title.split("\n") if line]
+        if any(entry.unconverged for entry in panel.points()) and _is_dense(panel, sheet):
+            lines.append("(not converged)")
+        frames.append(
+            _Frame(
+                panel,
+                x_scales[tuple(panel.x_levels)],
+                y_scales[panel.y_scale],
+                "\n".join(lines),
+                None
+                if under and under.x_levels == panel.x_levels
+                else _fitted(sheet.x_label, width),
+                None
+                if beside and beside.y_scale == panel.y_scale
+                else _fitted(panel.y_label, height),
+            )
+        )
+    return frames
+
+
+def _fitted(text: str, inches: float) -> str:
+    return text if text_width(text) <= inches else wrap(text, int(inches / CHARACTER))
+
+
+def _height(text: str) -> float:
+    return LINE * (text.count("\n") + 1) if text else 0.0
+
+
+def _is_dense(panel: Panel, sheet: Sheet) -> bool:
+    return sheet.numeric and max(map(len, panel.series.values())) > _DENSE
+
+
+def _look(index: int, sheet: Sheet, dense: bool) -> dict:
+    look = series_style(index)
+    if not sheet.numeric:
+        look["linestyle"] = ""  # a line between categories would suggest values between them
+    if dense:
+        look |= {"marker": "", "linewidth": 0.8}
+    elif index % 2:
+        look["markerfacecolor"] = "white"
+    return look
+
+
+def _legend(page: Page, sheet: Sheet) -> float:
+    """Put the legend along the top, and return its height in inches."""
+    dense = all(_is_dense(panel, sheet) for panel in sheet.panels)
+    room = page.get_figwidth() - 2 * _GAP
+    texts = [_fitted(text, room - 0.6) for text in sheet.legend]
+    handles = [Line2D([], [], **_look(index, sheet, dense)) for index in range(len(texts))]
+    if any(
+        entry.unconverged
+        for panel in sheet.panels
+        if not _is_dense(panel, sheet)
+        for entry in panel.points()
+    ):
+        handles.append(Line2D([], [], **_RING))
+        texts.append("not converged")
+    if not texts:
+        return 0.0
+    fitting = max(1, int(room / (max(map(text_width, texts)) + 0.55)))
+    legend = page.legend(
+        handles,
+        texts,
+        title=_fitted(sheet.legend_title, room),
+        loc="upper center",
+        ncols=ceil(len(texts) / ceil(len(texts) / fitting)),
+        columnspacing=1.2,
+        handletextpad=0.5,
+        borderpad=0.1,
+    )
+    return legend.get_window_extent().height / page.dpi + 0.02
+
+
+def _fill(axes: Axes, frame: _Frame, sheet: Sheet) -> None:
+    apply(frame.x, axes.xaxis, frame.x_label)
+    apply(frame.y, axes.yaxis, frame.y_label)
+    axes.set(xlim=frame.x.limits, ylim=frame.y.limits)
+    axes.grid(axis="y")
+    axes.set_title(frame.title, y=1)
+    if sheet.options.reference is not None:
+        axes.axhline(sheet.options.reference, color="#777777", linewidth=0.6)
+    dense, lines = _is_dense(frame.panel, sheet), max(len(sheet.legend), 1)
+    for index, points in frame.panel.series.items():
+        x = np.array(
+            [frame.x.positions.get(entry.levels.get(sheet.x or "", ""), np.nan) for entry in points]
+        )
+        if not sheet.numeric:
+            x += (index - (lines - 1) / 2) * min(0.7 / lines, 0.18)
+        order = np.argsort(x)
+        numbers = np.array([(entry.mean, entry.reach, entry.unconverged) for entry in points])[
+            order
+        ]
+        x, (y, reach, unconverged) = x[order], np.where(np.isfinite(numbers), numbers, np.nan).T
+        look = _look(index, sheet, dense)
+        low, high = np.maximum(y - reach, frame.y.limits[0]), y + reach
+        if dense and (reach > 0).any():
+            axes.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
+        elif (reach > 0).any():
+            gaps = np.full(len(x), np.nan)
+            bars = np.c_[x, x, gaps].ravel(), np.c_[low, high, gaps].ravel()
+            axes.plot(*bars, color=look["color"], linewidth=0.7, marker="_", markersize=3)
+        axes.plot(x, y, **look)
+        if unconverged.any() and not dense:
+            axes.plot(x[unconverged > 0], y[unconverged > 0], **_RING)

@@ -1,0 +1,69 @@
+"""Differences between the levels of a factor: paired where cells share data, else unpaired."""
+
+from itertools import combinations
+
+import numpy as np
+
+from psysim.report.entries import Entries, Entry
+from psysim.report.estimates import Estimates
+from psysim.report.grid import NOT_ZERO, Grid
+from psysim.report.names import MEASURE
+from psysim.report.results import Absent, Results
+from psysim.report.spec import Table
+from psysim.report.tables import lay_out
+
+_ALL_PAIRS = 5  # levels, past which each is compared with the first alone
+
+# Not a name that a study file can give a factor.
+_PAIRING = "/pairing"
+
+
+def pairs_of(levels: int) -> list[tuple[int, int]]:
+    pairs = (
+        combinations(range(levels), 2)
+        if levels <= _ALL_PAIRS
+        else ((0, at) for at in range(1, levels))
+    )
+    return list(pairs)
+
+
+def compare_levels(results: Results, factor: str, table: Table) -> Grid:
+    """Return a table of differences in its measures, averaged over its `average`."""
+    entries = Entries()
+    for name in table.measures:
+        cells = Estimates.of(results.measure(name))
+        levels = cells.levels[factor]
+        entries.pooled[name] = {dim: cells.levels[dim] for dim in table.average}
+        for first, second in pairs_of(len(levels)):
+            gaps = cells.take(factor, second).minus(cells.take(factor, first))
+            labels = {factor: f"{levels[second]} − {levels[first]}", _PAIRING: _pairing(gaps)}
+            entries.add(gaps.average(table.average), labels | {MEASURE: name})
+    if not entries.rows:
+        raise Absent("there are no results for it.")
+    kinds = entries.levels[_PAIRING]
+    others = [dim for dim in entries.varying() if dim not in (factor, _PAIRING, MEASURE)]
+    places = {"rows": [factor, _PAIRING, *others], "columns": [MEASURE]}
+    grid = lay_out(results, table.model_copy(update=places), entries, mark=_not_zero)
+    grid.stubs[1] = "Comparison"
+    grid.notes.insert(0, "Differences of means, with Monte Carlo standard errors in parentheses.")
+    grid.notes += [f"{kind.capitalize()}: {_MEANINGS[kind]}." for kind in kinds]
+    grid.notes.append(
+        f"{NOT_ZERO} The 95% interval leaves out 0, with no allowance for the number of comparisons."
+    )
+    return grid
+
+
+_MEANINGS = {
+    "paired": "both levels analysed the same data",
+    "unpaired": "the levels had independent data",
+}
+
+
+def _pairing(gaps: Estimates) -> str:
+    groups = gaps.measure.group[gaps.cells]
+    shared = (groups[..., 0] == groups[..., 1]) & (groups[..., 0] >= 0)
+    return "paired" if np.any(shared) else "unpaired"
+
+
+def _not_zero(entry: Entry) -> str:
+    return NOT_ZERO * (abs(entry.mean) > entry.reach)

@@ -1,0 +1,120 @@
+"""Everything that one report shows, worked out from its cube."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from psysim.errors import suggest
+from psysim.report import defaults
+from psysim.report.ability import ABILITY
+from psysim.report.claims import claims_table, judge_claims
+from psysim.report.comparisons import compare_levels
+from psysim.report.figures import Picture, make_figure
+from psysim.report.grid import Grid
+from psysim.report.published import PublishedValue, Scope, compare_published, published_table
+from psysim.report.results import Results
+from psysim.report.selection import leaving_out
+from psysim.report.spec import Figure, Table
+from psysim.report.tables import make_table
+from psysim.report.variance import by_influence, variance_shares, variance_tables
+from psysim.report.verdicts import Finding
+
+
+@dataclass
+class Contents:
+    claims: list[Finding]
+    published: list[Finding]
+    overview: Grid | None = None  # small enough for a terminal
+    tables: list[Grid] = field(default_factory=list)
+    comparisons: list[Grid] = field(default_factory=list)
+    variance: list[Grid] = field(default_factory=list)
+    published_tables: list[Grid] = field(default_factory=list)
+    claims_tables: list[Grid] = field(default_factory=list)
+    figures: list[Picture] = field(default_factory=list)
+
+    def grids(self) -> list[Grid]:
+        return [
+            *self.tables,
+            *self.comparisons,
+            *self.variance,
+            *self.published_tables,
+            *self.claims_tables,
+        ]
+
+
+def assemble(results: Results) -> Contents:
+    _note_unknown_names(results)
+    published = compare_published(results)
+    contents = Contents(judge_claims(results), [value.finding for value in published.values()])
+    if contents.claims:
+        contents.claims_tables = [claims_table(contents.claims)]
+    if published:
+        contents.published_tables = [published_table(list(published.values()))]
+    if results.done.any():
+        shares = {name: variance_shares(results.measure(name)) for name in results.main}
+        ranked = by_influence(list(shares.values()), results.varying)
+        contents.variance = variance_tables(results, shares)
+        _add_tables(contents, results, ranked, published)
+        _add_figures(contents, results, ranked)
+    _name_files(contents.grids())
+    _name_files(contents.figures)
+    return contents
+
+
+def _note_unknown_names(results: Results) -> None:
+    for key, names, valid in (
+        ("measures", results.spec.measures, [*results.scalars, *results.arrays, "seconds"]),
+        ("compare", results.spec.compare or [], results.factors),
+    ):
+        results.left_out += [
+            f"report.{key}: this study has no {name!r}. {suggest(name, valid)}"
+            for name in names
+            if name not in valid
+        ]
+
+
+def _add_tables(
+    contents: Contents, results: Results, ranked: list[str], published: dict[Scope, PublishedValue]
+) -> None:
+    shown: set[str] = set()
+
+    def add(tables: Iterable[Table]) -> None:
+        for table in tables:
+            with leaving_out(results, f"The table {table.name}"):
+                contents.tables.append(make_table(results, table, published))
+                shown.update(table.measures or results.main)
+
+    add(results.spec.tables)
+    add(list(defaults.default_tables(results, ranked, shown)))
+    for factor, table in defaults.comparison_tables(results, ranked):
+        with leaving_out(results, f"The table {table.name}"):
+            contents.comparisons.append(compare_levels(results, factor, table))
+    if results.main:
+        with leaving_out(results, "The overview"):
+            contents.overview = make_table(results, defaults.overview_table(results, ranked), {})
+
+
+def _add_figures(contents: Contents, results: Results, ranked: list[str]) -> None:
+    def add(figures: Iterable[Figure]) -> None:
+        for figure in figures:
+            with leaving_out(results, f"The figure {figure.name}"):
+                contents.figures.append(make_figure(results, figure))
+
+    add(results.spec.figures)
+    if not contents.figures:
+        add(defaults.default_figures(results, ranked))
+    if not any(ABILITY in figure.placed() for figure in results.spec.figures):
+        add(defaults.ability_figures(results, ranked))
+
+
+def _name_files(parts: list[Grid] | list[Picture]) -> None:
+    """Make names, which may come from measures and factors, distinct and safe on any system."""
+    taken: Counter[str] = Counter()
+    for part in parts:
+        stem = re.sub(r"[^\w .-]+", "_", part.name).strip(" .-")[:80] or "unnamed"
+        part.name = stem
+        while taken[part.name.casefold()]:
+            taken[stem.casefold()] += 1
+            part.name = f"{stem}-{taken[stem.casefold()]}"
+        taken[part.name.casefold()] += 1

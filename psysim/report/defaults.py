@@ -1,0 +1,150 @@
+"""The tables and figures that a study gets without asking, sized to stay readable and quick."""
+
+from collections.abc import Iterator
+from math import prod
+
+from psysim.report.ability import ABILITY, keeps_examinees
+from psysim.report.comparisons import pairs_of
+from psysim.report.figures import MOST_LINES, x_and_lines
+from psysim.report.grid import in_parts
+from psysim.report.names import MEASURE
+from psysim.report.results import Results
+from psysim.report.spec import Figure, Table
+from psysim.report.tables import MOST_COLUMNS
+
+_TABLE_ROWS = 120
+_TABLE_NUMBERS = 600
+_OVERVIEW_ROWS = 18
+_OVERVIEW_MEASURES = 5
+_FEW_CELLS = 24  # so few that measures stand side by side
+_FIGURE_PANELS = 12
+_ALL_PANELS = 36
+
+
+def default_tables(results: Results, ranked: list[str], shown: set[str]) -> Iterator[Table]:
+    """Yield tables of the measures not yet shown. `ranked` has the factors by their influence."""
+    sizes = _sizes(results, ranked)
+    main = [name for name in results.main if name not in shown]
+    if prod(sizes.values()) <= _FEW_CELLS:
+        yield from _side_by_side(results, "means", main, [])
+    else:
+        for name in main:
+            yield _table(name, [name], _surplus(sizes, _TABLE_NUMBERS))
+    others = [name for name in results.scalars if name not in (*shown, *main)]
+    yield from _side_by_side(results, "other-measures", others, _surplus(sizes, _TABLE_ROWS))
+    for name in _arrays(results, shown):
+        own = prod(_own_sizes(results, name).values())
+        if own <= _TABLE_ROWS:
+            yield _table(name, [name], _surplus(sizes, _TABLE_NUMBERS // own, keep_one=False))
+
+
+def _side_by_side(
+    results: Results, name: str, measures: list[str], average: list[str]
+) -> Iterator[Table]:
+    if results.varying:
+        for part in in_parts(measures, MOST_COLUMNS):
+            yield _table(name, part, average)
+    elif measures:
+        yield _table(name, measures, average)
+
+
+def overview_table(results: Results, ranked: list[str]) -> Table:
+    """Return a table that fits a terminal."""
+    if not results.varying:
+        return _table("overview", results.main, [])
+    sizes = _first(results.compared[:1], _sizes(results, ranked))
+    average = _surplus(sizes, _OVERVIEW_ROWS)
+    rows = [factor for factor in reversed(sizes) if factor not in average]
+    table = _table("overview", results.main[:_OVERVIEW_MEASURES], average)
+    return table.model_copy(update={"rows": rows, "columns": [MEASURE]})
+
+
+def comparison_tables(results: Results, ranked: list[str]) -> Iterator[tuple[str, Table]]:
+    for factor in results.compared:
+        sizes = _sizes(results, ranked)
+        rows = _TABLE_ROWS // len(pairs_of(sizes.pop(factor)))
+        caption = f"Differences between the levels of {results.label(factor)}."
+        for part in in_parts(results.main, MOST_COLUMNS):
+            table = _table(f"compare-{factor}", part, _surplus(sizes, rows, keep_one=False))
+            yield factor, table.model_copy(update={"caption": caption})
+
+
+def default_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
+    """Yield every main measure's figure, in as much detail as the number of panels allows."""
+    sizes, measures = _sizes(results, ranked), results.main[:_ALL_PANELS]
+    numeric = results.measure("seconds").numeric
+    x, lines = x_and_lines(results, sizes, numeric)
+    rest = {factor: size for factor, size in sizes.items() if factor not in (x, *lines)}
+    average = _surplus(rest, _FIGURE_PANELS, keep_one=False)
+    each = prod(size for factor, size in rest.items() if factor not in average)
+    budget = _ALL_PANELS
+    if each == 1 or each * len(measures) > budget:
+        for part in in_parts(measures, _FIGURE_PANELS):
+            yield _figure("overview", part, list(rest), x=x, lines=lines, panels=[MEASURE])
+        budget -= len(measures)
+    if each > 1:
+        for name in measures[: budget // each]:
+            yield _figure(name, [name], average, x=x, lines=lines)
+    for name in _arrays(results, set())[:3]:
+        own = _own_sizes(results, name)
+        along = max(own, key=own.__getitem__)
+        across = prod(own.values()) // own[along]
+        if across <= _FIGURE_PANELS:
+            room = _FIGURE_PANELS // across // 2 * prod(sizes[factor] for factor in lines)
+            yield _figure(
+                name, [name], _surplus(_first(lines, sizes), room, keep_one=False), x=along
+            )
+
+
+def ability_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
+    if keeps_examinees(results.cube) and ABILITY not in results.cube.dims:
+        sizes = _sizes(results, ranked)
+        lines = [factor for factor in (*results.compared, *sizes) if sizes[factor] <= MOST_LINES][
+            :1
+        ]
+        rest = {factor: size for factor, size in sizes.items() if factor not in lines}
+        average = _surplus(rest, _FIGURE_PANELS, keep_one=False)
+        for name, reference in (("bias", 0), ("rmse", None)):
+            yield _figure(
+                f"{name}-by-ability", [name], average, x=ABILITY, lines=lines, reference=reference
+            )
+
+
+def _table(name: str, measures: list[str], average: list[str]) -> Table:
+    return Table(name="default", measures=measures, average=average).model_copy(
+        update={"name": name}
+    )
+
+
+def _figure(name: str, measures: list[str], average: list[str], **places: object) -> Figure:
+    figure = Figure(name="default", measures=measures, average=average)
+    return figure.model_copy(update={"name": name, **places})
+
+
+def _sizes(results: Results, ranked: list[str]) -> dict[str, int]:
+    return {factor: results.cube.sizes[factor] for factor in ranked}
+
+
+def _own_sizes(results: Results, name: str) -> dict[str, int]:
+    sizes = results.cube[name].sizes
+    return {dim: sizes[dim] for dim in results.own_dims(results.cube[name])}
+
+
+def _first(factors: list[str], sizes: dict[str, int]) -> dict[str, int]:
+    return {factor: sizes[factor] for factor in factors} | sizes
+
+
+def _arrays(results: Results, shown: set[str]) -> list[str]:
+    errors = results.spec.errors.values()
+    return [name for name in results.arrays if name not in shown and name not in errors]
+
+
+def _surplus(sizes: dict[str, int], most: int, keep_one: bool = True) -> list[str]:
+    """Return the factors to average over, so that the first ones make at most `most` cells."""
+    surplus, cells = [], 1
+    for factor, size in sizes.items():
+        if cells * size <= most or (keep_one and cells == 1):
+            cells *= size
+        else:
+            surplus.append(factor)
+    return surplus

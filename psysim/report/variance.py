@@ -1,0 +1,94 @@
+"""The share of a measure's variance that each factor and two-way interaction explains."""
+
+from itertools import combinations
+
+import numpy as np
+
+from psysim.report.grid import Cell, Grid, Row, in_parts
+from psysim.report.results import Measure, Results
+
+HIGHER = "Higher interactions"
+WITHIN = "Between replications"
+_MOST_COLUMNS = 8
+
+Term = tuple[str, ...]
+
+
+def variance_shares(measure: Measure) -> dict[Term, float]:
+    """Return η² for each term: its sum of squares over the total, with cells weighted equally.
+
+    Where cells are missing the terms overlap, and each gets what those before it left.
+    """
+    levels = {dim: names for dim, names in measure.levels.items() if names[1:]}
+    present = np.isfinite(measure.mean).reshape([len(names) for names in levels.values()])
+    if not levels or not present.any():
+        return {}
+    means = measure.mean.reshape(present.shape)
+    residual = np.where(present, means - means[present][0], 0)
+    residual = _without(residual, present, [tuple(range(present.ndim))])
+    left = np.square(residual).sum()
+    within = np.nansum(measure.se**2 * (measure.count - 1))
+    total = left + within
+    if not total:
+        return {}
+
+    squares: dict[Term, float] = {}
+    margins = []
+    for term in [*combinations(levels, 1), *combinations(levels, 2)]:
+        margins.append(tuple(axis for axis, dim in enumerate(levels) if dim not in term))
+        residual = _without(residual, present, margins[-1:] if present.all() else margins)
+        before, left = left, np.square(residual).sum()
+        squares[term] = before - left
+    if len(levels) > 2:
+        squares[HIGHER,] = left
+    squares[WITHIN,] = within
+    return {term: max(float(part / total), 0.0) for term, part in squares.items()}
+
+
+def _without(
+    residual: np.ndarray, present: np.ndarray, margins: list[tuple[int, ...]]
+) -> np.ndarray:
+    """Take out the least-squares fit of some margins, by subtracting their means in turn."""
+    counts = [np.maximum(present.sum(axes, keepdims=True), 1) for axes in margins]
+    start = before = np.square(residual).sum()
+    for _ in range(200):
+        for axes, count in zip(margins, counts, strict=True):
+            residual = residual - present * (residual.sum(axes, keepdims=True) / count)
+        after = np.square(residual).sum()
+        if len(margins) == 1 or before - after <= 1e-7 * start:
+            break
+        before = after
+    return residual
+
+
+def by_influence(shares: list[dict[Term, float]], factors: list[str]) -> list[str]:
+    """Return factors in order of the variance that they take part in, the largest first."""
+
+    def influence(factor: str) -> float:
+        return round(
+            sum(share for each in shares for term, share in each.items() if factor in term), 6
+        )
+
+    return sorted(factors, key=influence, reverse=True)
+
+
+def variance_tables(results: Results, shares: dict[str, dict[Term, float]]) -> list[Grid]:
+    notes = [
+        "η² from an analysis of variance of the replications' results, with cells weighted "
+        "equally. Where cells are missing, each source gets what those above it left."
+    ]
+    if results.unconverged.any():
+        notes.append("Some of these results have not converged.")
+    caption = "Percent of variance that each factor and interaction explains."
+    tables = []
+    for names in in_parts([name for name in shares if shares[name]], _MOST_COLUMNS):
+        rows = [
+            Row(
+                (" × ".join(map(results.label, term)),),
+                [Cell(f"{100 * shares[name][term]:.1f}") for name in names],
+            )
+            for term in shares[names[0]]
+        ]
+        columns: list[tuple[str, ...]] = [(results.label(name),) for name in names]
+        tables.append(Grid("variance", caption, ["Source"], columns, rows, notes))
+    return tables

@@ -1,0 +1,49 @@
+"""The three verdicts, and the test of whether our run and a paper's can have the same true value."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from psysim.report.spec import Claim, Published, Report
+
+HOLDS = "holds"
+FAILS = "does not hold"
+UNDECIDED = "too few replications to tell"
+UNCHECKED = "not checked"
+
+ROUNDING = 1e-12  # of floats, relative to a measure's size
+
+# Agreement with a paper means little when our own error is so many times the paper's.
+_VAGUE = 3
+
+
+@dataclass
+class Finding:
+    """A verdict on one claim or published value, with what a reader needs to weigh it."""
+
+    statement: str
+    verdict: str
+    evidence: str
+    remark: str = ""
+    assumptions: list[str] = field(default_factory=list)
+    details: list[tuple[str, str]] = field(default_factory=list)  # verdict, evidence
+
+
+def assumptions_of(spec: Report, entry: Claim | Published) -> list[str]:
+    return [each.text for each in spec.assumptions if each.name in entry.assumptions]
+
+
+def allowance(se: np.ndarray, paper_se: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Return how far apart two independent runs may fall by chance."""
+    return reach * np.hypot(se, paper_se)
+
+
+def consistency(gap: np.ndarray, allowed: np.ndarray, too_vague: np.ndarray) -> np.ndarray:
+    return np.select(
+        [np.isnan(allowed), np.abs(gap) > allowed, too_vague], [UNDECIDED, FAILS, UNDECIDED], HOLDS
+    )
+
+
+def vague(count: np.ndarray, se: np.ndarray, paper_se: np.ndarray) -> np.ndarray:
+    """Say where our run is too short for its agreement with a paper's to count."""
+    return (se > 0) & ((count < 5) | ((paper_se > 0) & (se > _VAGUE * paper_se)))
