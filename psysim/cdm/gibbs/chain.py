@@ -1,7 +1,8 @@
-"""One Markov chain: the population's parameters, then the profiles, then the items, in turn."""
+"""One Markov chain: the profiles, the items and the population's parameters, in turn."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
+from threading import Event
 
 import numpy as np
 
@@ -56,41 +57,38 @@ class Chain:
             if problem.delta is None
             else Dirichlet(answers, examinees, profiles, problem.prerequisites, problem.delta, rng)
         )
-        self._sweep = (
-            self.prior.sweep
+        self.sweeper = (
+            self.prior
             if sampling.sampler == "sequential"
-            else Simultaneous(answers, examinees, layout, self.prior, rng).sweep
+            else Simultaneous(answers, examinees, layout, self.prior, rng)
         )
         self._counts = np.zeros((2, layout.size), np.int64)
 
     def step(self, settling: bool = False, kept: bool = False) -> None:
-        self.prior.update(settling)
-        self._sweep(self.items.log_chance, kept)
+        self.sweeper.sweep(self.items.log_chance, kept)
         tally(self.problem.answers, self.examinees, self._counts)
         self.items.update(self._counts)
+        self.prior.update(settling)
         self.iterations += 1
 
-    def run(self, length: int) -> Iterator[None]:
-        """Go on to `length` iterations in all, and keep those past the first third.
-
-        Yields after each iteration, so that the caller can stop it.
-        """
+    def run(self, length: int, stop: Event) -> None:
+        """Go on to `length` iterations in all, and keep those past the first third."""
         usable = length - max(self.iterations, length // 3)
-        thinning = -(-usable // MOST_DRAWS)
-        draws = usable // thinning
-        self.item_draws = np.empty((draws, *self.items.probabilities.shape))
-        self.population_draws = np.empty((draws, *self.prior.parameters.shape))
+        thinning = ceil(usable / MOST_DRAWS)
+        kept = range(length, length - usable, -thinning)[::-1]
+        self.item_draws = np.empty((len(kept), *self.items.probabilities.shape))
+        self.population_draws = np.empty((len(kept), *self.prior.parameters.shape))
         self.populations = []
         self.examinees.mastery[:] = 0
-        while self.iterations < length - draws * thinning:
-            yield self.step(settling=self.iterations < min(_SETTLING, length // 3))
-        for draw in range(draws):
-            for _ in range(thinning - 1):
-                yield self.step()
-            yield self.step(kept=True)
+        settled, stride = min(_SETTLING, length // 3), ceil(len(kept) / _POPULATION_DRAWS)
+        for draw, iteration in enumerate(kept):
+            while self.iterations < iteration:
+                if stop.is_set():
+                    return
+                self.step(self.iterations < settled, kept=self.iterations + 1 == iteration)
             self.item_draws[draw] = self.items.probabilities
             self.population_draws[draw] = self.prior.parameters
-            if draw % -(-draws // _POPULATION_DRAWS) == 0:
+            if draw % stride == 0:
                 self.populations.append(
                     self.prior.proportions()
                     if len(self.problem.prerequisites) <= JOINT_LIMIT

@@ -30,6 +30,7 @@ from psysim.cdm.profiles import pack, unpack
 from psysim.numerics.hashing import mix
 
 _ONE = np.uint64(1)
+_COUNTS_A_PERSON = 32  # up to here, a count for every profile is no larger than a hash table
 
 
 class Dirichlet:
@@ -53,8 +54,7 @@ class Dirichlet:
         self._links = np.array([pack(prerequisites), pack(prerequisites.T)])
         self._pseudo_counts = delta * _profiles_by_mastery(prerequisites)
         self._stream = new_stream(rng)
-        # Where a count for every profile takes no more room than a hash table, there is no hashing.
-        if 2**attributes <= 32 * persons:
+        if 2**attributes <= _COUNTS_A_PERSON * persons:
             self._keys, self._places = np.zeros(0, np.uint64), np.zeros(0, np.uint32)
             self._counts = np.bincount(self.codes.view(int), minlength=2**attributes).astype("i4")
         else:
@@ -140,13 +140,13 @@ def _count_by_hash(
     codes: np.ndarray, attribute: int, keys: np.ndarray, places: np.ndarray, counts: np.ndarray
 ) -> None:
     """Give each pair of profiles that differ in `attribute` alone two neighbouring counts."""
-    for slot in range(len(keys)):
-        keys[slot] = counts[2 * slot] = counts[2 * slot + 1] = 0
+    for old in range(len(keys)):
+        keys[old] = counts[2 * old] = counts[2 * old + 1] = 0
     last, shift = np.uint64(len(keys) - 1), np.uint64(attribute)
     for person in range(len(codes)):
         key = codes[person] | _ONE << shift  # never 0, which marks a free slot
         slot = mix(key, 0) & last
-        while min(keys[slot], keys[slot] ^ key):
+        while min(keys[slot], keys[slot] ^ key):  # taken by another key: one test, seldom true
             slot = (slot + _ONE) & last
         keys[slot], places[person] = key, slot + slot
         counts[slot + slot + (codes[person] >> shift & _ONE)] += 1
@@ -196,8 +196,9 @@ def _sweep(
         for word in range(len(answers.present)):
             ready, bound = _locked(examinees.mastered, links, attribute, word)
             ratio = exp(evidence(answers, examinees, log_chance, attribute, word))
+            ratio = where(bound, math.inf, where(ready, ratio, 0))
             draw = uniform_lanes(examinees.streams)
-            store(scratch, 0, where(bound, math.inf, where(ready, ratio * (1 - draw) / draw, 0)))
+            store(scratch, 0, ratio * (1 - draw) / draw)
             masters = NO_ONE
             for lane in range(np.uint64(count(answers.present[word]))):
                 person = np.uint64(word * WIDTH) + lane
@@ -214,4 +215,4 @@ def _sweep(
             examinees.mastered[attribute, word] = masters
             if kept:
                 chance = 1 / (1 + load(scratch, 1) / load(scratch, 2) / ratio)
-                add_mastery(examinees, attribute, word, where(bound, 1, where(ready, chance, 0)))
+                add_mastery(examinees, attribute, word, chance)

@@ -29,6 +29,9 @@ Lanes = Any  # in annotations: the type exists only inside kernels
 lane_kernel = partial(kernel, _nrt=False)
 inline = partial(helper, _nrt=False, forceinline=True)
 
+# Each of these is called without its first argument, and gives a signature and the code to emit.
+_instructions: Callable[[Callable], Callable[..., Any]] = intrinsic
+
 
 class _LanesType(types.Type):
     def __init__(self, element: types.Number) -> None:
@@ -94,7 +97,7 @@ def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(rows, [context.cast(builder, values[1], row, types.intp)])
 
 
-@intrinsic
+@_instructions
 def load(_typing: Any, array: Any, row: Any) -> Any:
     """Return `array[row]` as lanes."""
 
@@ -104,7 +107,7 @@ def load(_typing: Any, array: Any, row: Any) -> Any:
     return _LanesType(array.dtype)(array, row), build
 
 
-@intrinsic
+@_instructions
 def store(_typing: Any, array: Any, row: Any, lanes: Any) -> Any:
     """Set `array[row]`."""
 
@@ -114,7 +117,7 @@ def store(_typing: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.none(array, row, _LanesType(array.dtype)), build
 
 
-@intrinsic
+@_instructions
 def where(_typing: Any, word: Any, yes: Any, no: Any) -> Any:
     """Return `yes` in the lanes whose bit is set in `word`, and `no` in the others."""
 
@@ -126,7 +129,15 @@ def where(_typing: Any, word: Any, yes: Any, no: Any) -> Any:
     return _FLOATS(types.uint64, yes, no), build
 
 
-@intrinsic
+@_instructions
+def repeat(_typing: Any, number: Any) -> Any:
+    """Return lanes that all hold one number."""
+    return _FLOATS(number), lambda context, builder, _, values: _widen(
+        context, builder, values[0], number, _FLOATS
+    )
+
+
+@_instructions
 def reinterpret(_typing: Any, lanes: Any) -> Any:
     """Return the same bits as integers if they were floats, and as floats if integers."""
     other = _INTEGERS if lanes == _FLOATS else _FLOATS
@@ -135,13 +146,14 @@ def reinterpret(_typing: Any, lanes: Any) -> Any:
     )
 
 
-@intrinsic
+@_instructions
 def count(_typing: Any, word: Any) -> Any:
     """Return the number of examinees for whom a word says yes."""
     return types.int64(types.uint64), lambda _context, builder, _, values: builder.ctpop(values[0])
 
 
-_EXP_LIMIT = 60.0  # keeps products of the result clear of overflow and of slow subnormal numbers
+EXP_LIMIT = 60.0  # keeps products of the result clear of overflow and of slow subnormal numbers
+BITS_OF_1, _BITS_OF_2_TO_23 = 0x3F800000, 0x4B000000  # as float32
 _LOG2_E = 1 / log(2)
 _ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, which lands in the low bits
 _TAYLOR = tuple(log(2) ** power / factorial(power) for power in range(6, -1, -1))
@@ -150,13 +162,21 @@ _TAYLOR = tuple(log(2) ** power / factorial(power) for power in range(6, -1, -1)
 @inline
 def exp(x: Lanes) -> Lanes:
     """Return eˣ to float32 precision, for x held within ±60: 2ⁿ times a polynomial for the rest."""
-    power = max(min(x, _EXP_LIMIT), -_EXP_LIMIT) * _LOG2_E
+    power = max(min(x, EXP_LIMIT), -EXP_LIMIT) * _LOG2_E
     rounded = power + _ROUNDER
     rest = power - (rounded - _ROUNDER)
     value = _TAYLOR[0] * rest + _TAYLOR[1]
     for coefficient in _TAYLOR[2:]:
         value = value * rest + coefficient
     return reinterpret(reinterpret(value) + (reinterpret(rounded) << 23))
+
+
+@inline
+def split(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return m in [1, 2) and the whole number n with x = m 2ⁿ, for positive x."""
+    bits = reinterpret(x)
+    exponent = reinterpret((bits >> 23) ^ _BITS_OF_2_TO_23) - (2**23 + 127)
+    return reinterpret((bits << 9 >> 9) ^ BITS_OF_1), exponent
 
 
 def rows(*shape: int, dtype: type = np.float32) -> np.ndarray:

@@ -13,6 +13,7 @@ from psysim.cdm.gibbs.lanes import (
     inline,
     lane_kernel,
     load,
+    repeat,
     rows,
     store,
     to_words,
@@ -95,7 +96,7 @@ def _conjunction(answers: Answers, mastered: np.ndarray, step: int, word: int) -
 @inline
 def _split(
     answers: Answers, mastered: np.ndarray, step: int, word: int, skip: int, members: np.ndarray
-) -> int:
+) -> np.uint64:
     """Split the examinees in `members[0]` by their pattern on a step's attributes but `skip`.
 
     Return the number of patterns.
@@ -112,10 +113,13 @@ def _split(
 
 
 @inline
-def gain(log_chance: np.ndarray, right: np.uint64, without: int, having: int) -> Lanes:
-    """Return the log ratio of the chances of each examinee's answer in two cells."""
+def gain(log_chance: np.ndarray, right: Lanes, without: int, having: int) -> Lanes:
+    """Return the log ratio of the chances of each examinee's answer in two cells.
+
+    `right` holds 1 or 0. As a word, LLVM would unpack it bit by bit for AVX2's loops.
+    """
     if_wrong = log_chance[0, having] - log_chance[0, without]
-    return where(right, log_chance[1, having] - log_chance[1, without], if_wrong)
+    return right * (log_chance[1, having] - log_chance[1, without] - if_wrong) + if_wrong
 
 
 @inline
@@ -127,12 +131,12 @@ def evidence(
     Only the steps that need the attribute count. `log_chance` holds each cell's log probability
     of a wrong and of a right answer. The attribute's own word is overwritten.
     """
-    mastered, members, total = examinees.mastered, examinees.members, where(0, 0, 0)
+    mastered, members, total = examinees.mastered, examinees.members, repeat(0)
     mastered[attribute, word] = ~answers.flip
     for use in range(answers.use_start[attribute], answers.use_start[attribute + 1]):
         step, bit = answers.uses[use, 0], answers.uses[use, 1]
-        first, right = answers.cell_start[step], answers.right[step, word]
-        answered = right | answers.wrong[step, word]
+        first, right = answers.cell_start[step], where(answers.right[step, word], 1, 0)
+        answered = answers.right[step, word] | answers.wrong[step, word]
         if answers.saturated:
             members[0] = answered
             for pattern in range(_split(answers, mastered, step, word, attribute, members)):

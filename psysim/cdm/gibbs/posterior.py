@@ -8,12 +8,18 @@ import numpy as np
 from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
 from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
 from psysim.cdm.hierarchy import allowed_profiles
-from psysim.cdm.models import ItemModel, in_blocks
+from psysim.cdm.models import ItemModel
 from psysim.cdm.profiles import pack
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+
+class Variable(NamedTuple):
+    dimension: str
+    labels: list[str]
+    draws: np.ndarray  # chains × draws × labels
 
 
 class Summary(NamedTuple):
@@ -37,7 +43,7 @@ class Posterior:
 
     `items`, `profiles`, `proportions`, `prevalence` and `trait` are posterior means. Past
     JOINT_LIMIT attributes, `profiles` are not all that are allowed, but a sample from the fitted
-    population. `mastery`, `profile` and `undetermined` have a row for each person.
+    population. `mastery` and `profile` have a row for each person.
     """
 
     def __init__(self, scores: np.ndarray, chains: list[Chain]) -> None:
@@ -92,59 +98,49 @@ class Posterior:
 
         return classify(self._scores, self).profile
 
-    @cached_property
-    def undetermined(self) -> np.ndarray:
-        """True where changing that one attribute of `profile` changes no step's group."""
+    def variables(self) -> dict[str, Variable]:
+        """Return the draws of every parameter, by name.
 
-        def of(profiles: np.ndarray) -> np.ndarray:
-            cells, changes = self.layout.index(profiles), np.eye(profiles.shape[1], dtype=bool)
-            same = [(self.layout.index(profiles ^ one) == cells).all(axis=1) for one in changes]
-            return np.column_stack(same)
-
-        return np.concatenate([of(block) for block in in_blocks(self.profile)])
-
-    def draws(self) -> "xr.Dataset":
-        """Return the parameters over `chain` and `draw`, which is the form that ArviZ reads.
-
-        DINA and DINO give `guess` and `slip` by `item`; G-DINA gives `probability` by `group`.
+        G-DINA has a `probability` for each group; its `guess` and `slip` are P(0) and 1 − P(1).
         """
-        import xarray as xr
-
-        q, (chains, draws, _) = self.layout.q, self.item_draws.shape
+        q = self.layout.q
         steps = [
             f"{q.items[item]} step {number}" if q.has_steps else q.items[item]
             for item, number in zip(q.step_item, q.step_numbers, strict=True)
         ]
-        if self.layout.has_gate:
-            dimension, labels = "item", steps
-            items = {"guess": self.item_draws[..., ::2], "slip": 1 - self.item_draws[..., 1::2]}
-        else:
+        offsets = self.layout.offsets
+        items = {
+            "guess": Variable("item", steps, self.item_draws[..., offsets[:-1]]),
+            "slip": Variable("item", steps, 1 - self.item_draws[..., offsets[1:] - 1]),
+        }
+        if not self.layout.has_gate:
             groups = zip(self.layout.step_of, self.layout.patterns(), strict=True)
-            dimension, labels = "group", [f"{steps[step]} {pattern}" for step, pattern in groups]
-            items = {"probability": self.item_draws}
-        by_dimension = {dimension: items, "attribute": self.population_draws}
-        return xr.Dataset(
-            {
-                name: (("chain", "draw", last), values)
-                for last, variables in by_dimension.items()
-                for name, values in variables.items()
-            },
-            {
-                "chain": range(chains),
-                "draw": range(draws),
-                dimension: np.array(labels, object),
-                "attribute": np.array(q.attributes, object),
-            },
-            {"prior": self.prior, "convergence": self.convergence.sentence},
-        )
+            labels = [f"{steps[step]} {pattern}" for step, pattern in groups]
+            items["probability"] = Variable("group", labels, self.item_draws)
+        return items | {
+            name: Variable("attribute", list(q.attributes), draws)
+            for name, draws in self.population_draws.items()
+        }
+
+    def draws(self) -> "xr.Dataset":
+        """Return the parameters over `chain` and `draw`, which is the form that ArviZ reads."""
+        import xarray as xr
+
+        chains, count, _ = self.item_draws.shape
+        indices = {"chain": range(chains), "draw": range(count)}
+        arrays = {
+            name: xr.DataArray(draws, {**indices, dimension: np.array(labels, object)})
+            for name, (dimension, labels, draws) in self.variables().items()
+        }
+        notes = {"prior": self.prior, "convergence": self.convergence.sentence}
+        return xr.Dataset(arrays, attrs=notes)
 
     def diagnostics(self) -> "pd.DataFrame":
         """Return each parameter's summary, R-hat and effective sample sizes."""
         import pandas as pd
 
         tables = []
-        for name, array in self.draws().data_vars.items():
-            labels, draws = array[array.dims[-1]].values, array.values
+        for name, (_, labels, draws) in self.variables().items():
             columns = {"parameter": [f"{name}[{label}]" for label in labels]}
             checks = {"rhat": rhat(draws), "ess_bulk": bulk_ess(draws), "ess_tail": tail_ess(draws)}
             tables.append(pd.DataFrame(columns | summarize(draws)._asdict() | checks))

@@ -76,18 +76,12 @@ def lengths(sampling: Sampling, persons: int) -> list[int]:
 
 def _run(chains: list[Chain], length: int, threads: int) -> None:
     stop = Event()
-
-    def run(chain: Chain) -> None:
-        for _ in chain.run(length):
-            if stop.is_set():
-                return
-
     if threads == 1:
         for chain in chains:
-            run(chain)
+            chain.run(length, stop)
         return
     with ThreadPoolExecutor(threads) as pool:
         try:
-            list(pool.map(run, chains))
+            list(pool.map(lambda chain: chain.run(length, stop), chains))
         finally:
             stop.set()  # or Ctrl-C would wait for the chains to end

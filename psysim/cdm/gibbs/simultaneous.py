@@ -3,12 +3,28 @@
 import numpy as np
 
 from psysim.cdm.gibbs.dirichlet import Dirichlet
-from psysim.cdm.gibbs.higher_order import INTERCEPT, SLOPE, HigherOrder
-from psysim.cdm.gibbs.lanes import NO_ONE, WIDTH, count, lane_kernel, load, rows, store, where
+from psysim.cdm.gibbs.higher_order import HigherOrder
+from psysim.cdm.gibbs.lanes import (
+    NO_ONE,
+    WIDTH,
+    Lanes,
+    count,
+    exp,
+    inline,
+    lane_kernel,
+    load,
+    repeat,
+    rows,
+    store,
+    where,
+)
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, gain
-from psysim.cdm.gibbs.variates import cumulate, log_gamma, new_stream, uniform_lanes
+from psysim.cdm.gibbs.trait import INTERCEPT, SLOPE
+from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import all_profiles
+
+_RUN = 256  # weights added up apart, or float32 would lose small ones beside a large total
 
 
 class Simultaneous:
@@ -25,7 +41,7 @@ class Simultaneous:
         attributes, words = examinees.mastered.shape
         self._answers, self._examinees, self._prior = answers, examinees, prior
         self._cells = np.ascontiguousarray(layout.index(all_profiles(attributes)), np.uint32)
-        self._scratch = rows(2**attributes), rows(attributes + 1)
+        self._weights, self._path = rows(2**attributes), rows(attributes + 1)
         self._stream = new_stream(rng)
         # Each prior fills its own part of log P(α) = log π_α + Σ α_k (a_k θ + b_k) + constant.
         if isinstance(prior, Dirichlet):
@@ -51,7 +67,8 @@ class Simultaneous:
             self._lines,
             self._traits,
             self._codes,
-            *self._scratch,
+            self._weights,
+            self._path,
             kept,
         )
 
@@ -67,6 +84,19 @@ def _draw_proportions(
         out[code] += 1
     for code in allowed:
         out[code] = log_gamma(stream, out[code])
+
+
+@inline
+def _cumulate(weights: np.ndarray, largest: Lanes) -> Lanes:
+    """Turn rows of log weights into running sums of weights, and return the total."""
+    total = repeat(0)
+    for start in range(0, len(weights), _RUN):
+        run = repeat(0)
+        for row in range(start, min(start + _RUN, len(weights))):
+            run = run + exp(load(weights, row) - largest)
+            store(weights, row, total + run)
+        total = total + run
+    return total
 
 
 @lane_kernel
@@ -89,7 +119,7 @@ def _sweep(
     the change in the few steps that need that attribute. `path` holds the ancestors' values.
     """
     for word in range(len(traits)):
-        largest = where(0, 0, log_proportions[0])
+        largest = repeat(log_proportions[0])
         store(weights, 0, largest)
         for code in range(1, len(weights)):
             parent = code & (code - 1)
@@ -99,14 +129,15 @@ def _sweep(
             for use in range(answers.use_start[attribute], answers.use_start[attribute + 1]):
                 step = answers.uses[use, 0]
                 if cells[parent, step] != cells[code, step]:
-                    right = answers.right[step, word]
+                    right = where(answers.right[step, word], 1, 0)
                     gained = value + gain(log_chance, right, cells[parent, step], cells[code, step])
-                    value = where(right | answers.wrong[step, word], gained, value)
+                    answered = answers.right[step, word] | answers.wrong[step, word]
+                    value = where(answered, gained, value)
             store(path, depth + 1, value)
             value = value + log_proportions[code]
             store(weights, code, value)
             largest = max(largest, value)
-        target = cumulate(weights, largest) * uniform_lanes(examinees.streams)
+        target = _cumulate(weights, largest) * uniform_lanes(examinees.streams)
 
         for attribute in range(len(examinees.mastered)):
             examinees.mastered[attribute, word] = NO_ONE

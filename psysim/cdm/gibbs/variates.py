@@ -8,13 +8,19 @@ from math import cos, log, pi, sqrt
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import Lanes, exp, inline, load, reinterpret, rows, store, where
+from psysim.cdm.gibbs.lanes import (
+    BITS_OF_1,
+    Lanes,
+    inline,
+    load,
+    reinterpret,
+    rows,
+    store,
+)
 from psysim.numerics.hashing import draw_key, mix
 from psysim.numerics.jit import helper
 
-_ONE = 0x3F800000  # the bits of float32 1.0
 _BELOW_ONE = 1 - 2.0**-24
-_RUN = 256  # weights added up apart, or float32 would lose small ones beside a large total
 
 
 def new_stream(rng: np.random.Generator) -> np.ndarray:
@@ -66,20 +72,4 @@ def uniform_lanes(states: np.ndarray) -> Lanes:
     store(states, 1, b ^ c)
     store(states, 2, c ^ (b << 9))
     store(states, 3, (d << 11) ^ (d >> 21))
-    return reinterpret((bits >> 9) ^ _ONE) - _BELOW_ONE
-
-
-@inline
-def cumulate(weights: np.ndarray, largest: Lanes) -> Lanes:
-    """Turn rows of log weights into running sums of weights, and return the total.
-
-    A category is then drawn as the number of rows that lie below a uniform share of the total.
-    """
-    total = where(0, 0, 0)
-    for start in range(0, len(weights), _RUN):
-        run = where(0, 0, 0)
-        for row in range(start, min(start + _RUN, len(weights))):
-            run = run + exp(load(weights, row) - largest)
-            store(weights, row, total + run)
-        total = total + run
-    return total
+    return reinterpret((bits >> 9) ^ BITS_OF_1) - _BELOW_ONE

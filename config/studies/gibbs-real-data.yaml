@@ -1,0 +1,178 @@
+title: Sequential Gibbs sampling on the fraction subtraction and TIMSS 2007 data
+experiment: gibbs-fit
+seed: 2021
+replications: 1
+
+# Retrieved once and checked by hash. Without a network: psysim run gibbs-real-data --data FOLDER
+sources:
+  fraction_data.rda:
+    url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/fraction_data.rda
+    sha256: 711ec8c8d197e293a60e6830a47992cfbc7f2d9b63a5dbd0d9ea5d90a0b65a1b
+  fraction_qmatrix.rda:
+    url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/fraction_qmatrix.rda
+    sha256: 9ee088f45b7b4315a3b1da073111c1520be2f40c64dbe193a8e43adb5b3793b9
+  timss07_data.rda:
+    url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/timss07_data.rda
+    sha256: d5a785c008a0c2af71b56e77a089d9bbffa9d3e0a344c6157b529f8a76f38a5b
+  timss07_skill_qmatrix.rda:
+    url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/timss07_skill_qmatrix.rda
+    sha256: dc02793cc17ba48046e1bee514185a25e042ab5bab389f8b2343c605f05e8800
+
+factors:
+  data:
+    fraction: {responses: fraction_data.rda, q: fraction_qmatrix.rda}
+    TIMSS: {responses: timss07_data.rda, q: timss07_skill_qmatrix.rda}
+  model:
+    DINA: {model: dina}
+    GDINA: {model: gdina}
+  prior:
+    dirichlet-1: {prior: dirichlet, delta: 1}
+    dirichlet-0.01: {prior: dirichlet, delta: 0.01}
+    higher-order: {prior: higher-order}
+
+report:
+  aim: >-
+    Fit DINA and G-DINA to the two real data sets of the paper, with 8 and 15 attributes, and see
+    how much the estimates depend on the prior for the profiles and whether the chains converge.
+  paper:
+    source: >-
+      Wang, Shi, Zhang and Xu (2021), Sequential Gibbs sampling algorithm for cognitive diagnosis
+      models with many attributes, Multivariate Behavioral Research,
+      doi 10.1080/00273171.2021.1896352.
+  assumptions:
+    - >-
+      Our copy of the paper names the two data sets but has no estimates, so there is nothing
+      published to compare with. The priors and the length of the chains are our choices.
+    - Guessing and slipping have Beta(1, 1) priors. G-DINA has a probit link and is fully monotone.
+    - >-
+      Four chains run until R-hat is at most 1.01 and the effective sample size at least 400 for
+      every item parameter and prevalence, or to 81,000 iterations. The first third is discarded.
+  notes:
+    - For G-DINA, guessing is P(0), with none of an item's attributes, and slipping is 1 − P(1).
+    - >-
+      Fraction subtraction: 536 students, 20 items. Collected by K. K. Tatsuoka (1984, 1990) and
+      published by C. Tatsuoka (2002); Q-matrix by de la Torre and Douglas (2004).
+    - >-
+      TIMSS 2007, grade 4 mathematics, booklets 4 and 5: 698 students and 25 items, of which 354
+      students saw only 11. Collected by the IEA; Q-matrix by Lee, Park and Taylan (2011). Sources
+      disagree on whether these are the Austrian or the United States students, so the estimates
+      of Lee et al. may not apply to them.
+    - Both come from the R package dcmdata (MIT licence, copyright 2025 dcmdata authors).
+  labels:
+    data: Data
+    model: Model
+    prior: Prior
+    item: Item
+    attribute: Attribute
+    group: Item and pattern
+    guess: Guessing
+    slip: Slipping
+    probability: P(right)
+    prevalence: Prevalence
+    converged: Converged
+    rhat: Largest R-hat
+    ess: Least ESS
+    chain_length: Iterations
+    trace: Value
+    draw: Place in the kept part of the chain
+    chain: Chain
+  measures: [converged, rhat, ess, chain_length]
+  compare: []
+  errors: {guess: guess_sd, slip: slip_sd, probability: probability_sd, prevalence: prevalence_sd}
+  tables:
+    - name: convergence
+      caption: Convergence of the item parameters and prevalences.
+      measures: [converged, rhat, ess, chain_length]
+      rows: [data, model, prior]
+      columns: measure
+    - name: fraction-items
+      caption: Fraction subtraction. Posterior means and SDs of guessing and slipping.
+      measures: [guess, slip]
+      subset: {data: fraction}
+      rows: item
+      columns: [prior, measure]
+      panels: model
+      decimals: 3
+    - name: fraction-groups
+      caption: Fraction subtraction, G-DINA. The chance of a right answer by pattern of attributes.
+      measures: probability
+      subset: {data: fraction, model: GDINA}
+      rows: group
+      columns: prior
+      decimals: 3
+    - name: fraction-prevalences
+      caption: Fraction subtraction. The share of students who master each attribute.
+      measures: prevalence
+      subset: {data: fraction}
+      rows: attribute
+      columns: [model, prior]
+      decimals: 3
+    - name: timss-items
+      caption: TIMSS 2007. Posterior means and SDs of guessing and slipping.
+      measures: [guess, slip]
+      subset: {data: TIMSS}
+      rows: item
+      columns: [prior, measure]
+      panels: model
+      decimals: 3
+    - name: timss-groups
+      caption: TIMSS 2007, G-DINA. The chance of a right answer by pattern of attributes.
+      measures: probability
+      subset: {data: TIMSS, model: GDINA}
+      rows: group
+      columns: prior
+      decimals: 3
+    - name: timss-prevalences
+      caption: TIMSS 2007. The share of students who master each attribute.
+      measures: prevalence
+      subset: {data: TIMSS}
+      rows: attribute
+      columns: [model, prior]
+      decimals: 3
+  figures:
+    - name: fraction-items
+      caption: Fraction subtraction. Guessing and slipping.
+      measures: [guess, slip]
+      subset: {data: fraction}
+      x: item
+      lines: prior
+      rows: measure
+      columns: model
+    - name: fraction-prevalences
+      caption: Fraction subtraction. Prevalences.
+      measures: prevalence
+      subset: {data: fraction}
+      x: attribute
+      lines: prior
+      columns: model
+    - name: fraction-traces
+      caption: Fraction subtraction. Traces of the four chains under the higher-order prior.
+      measures: trace
+      subset: {data: fraction, prior: higher-order}
+      x: draw
+      lines: chain
+      rows: parameter
+      columns: model
+    - name: timss-items
+      caption: TIMSS 2007. Guessing and slipping.
+      measures: [guess, slip]
+      subset: {data: TIMSS}
+      x: item
+      lines: prior
+      rows: measure
+      columns: model
+    - name: timss-prevalences
+      caption: TIMSS 2007. Prevalences.
+      measures: prevalence
+      subset: {data: TIMSS}
+      x: attribute
+      lines: prior
+      columns: model
+    - name: timss-traces
+      caption: TIMSS 2007. Traces of the four chains under the higher-order prior.
+      measures: trace
+      subset: {data: TIMSS, prior: higher-order}
+      x: draw
+      lines: chain
+      rows: parameter
+      columns: model

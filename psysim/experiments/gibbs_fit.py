@@ -1,0 +1,77 @@
+"""A Gibbs sampler's estimates and traces on recorded answers."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from psysim.cdm.gibbs.checks import check_sampling
+from psysim.cdm.gibbs.posterior import Posterior, Variable, summarize
+from psysim.cdm.gibbs.sampler import sample
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.qmatrix import QMatrix
+from psysim.experiments.diagnosis_measures import Measures
+from psysim.io.qmatrices import read_q
+from psysim.io.responses import read_responses
+from psysim.protocol import Settings
+
+_TRACE_POINTS = 200
+
+
+class Recorded(Settings):
+    """The files to fit."""
+
+    responses: Path
+    """The answers: a row for each person, a column for each item."""
+    q: Path
+    """The Q-matrix."""
+
+
+class Fitted(Settings):
+    """The model to fit."""
+
+    model: Literal["dina", "dino", "gdina"] = "gdina"
+    """The item model."""
+
+
+def generate(rng: np.random.Generator, files: Recorded) -> tuple[np.ndarray, QMatrix]:
+    q = read_q(files.q)
+    return read_responses(files.responses, q.items, q.highest_scores).scores, q
+
+
+def check(files: Recorded, fitted: Fitted, sampling: Sampling) -> None:
+    _, q = generate(np.random.default_rng(0), files)
+    check_sampling(q, fitted.model, sampling)
+
+
+def analyse(
+    data: tuple[np.ndarray, QMatrix], rng: np.random.Generator, fitted: Fitted, sampling: Sampling
+) -> Measures:
+    posterior = sample(*data, fitted.model, sampling, rng)
+    variables = posterior.variables()
+    measures: Measures = {
+        "converged": float(posterior.convergence.converged),
+        "rhat": posterior.convergence.rhat,
+        "ess": posterior.convergence.ess,
+        "chain_length": posterior.iterations,
+        "trace": _traces(posterior, variables),
+    }
+    for name, (dimension, labels, draws) in variables.items():
+        summary = summarize(draws)
+        for suffix, values in zip(("", "_sd", "_lower", "_upper"), summary, strict=True):
+            measures[name + suffix] = xr.DataArray(values, {dimension: labels})
+    return measures
+
+
+def _traces(posterior: Posterior, variables: dict[str, Variable]) -> xr.DataArray:
+    """Return evenly spaced draws of three averages, and of the parameter that mixed worst."""
+    convergence = posterior.convergence
+    traces = {f"mean {n}": variables[n].draws.mean(axis=2) for n in ("guess", "slip", "prevalence")}
+    traces["largest R-hat"] = convergence.draws[..., np.nanargmax(convergence.rhats)]
+    chains, draws, _ = convergence.draws.shape
+    shown = np.unique(np.linspace(0, draws - 1, _TRACE_POINTS).astype(int))
+    return xr.DataArray(
+        np.array(list(traces.values()))[..., shown],
+        {"parameter": list(traces), "chain": range(1, chains + 1), "draw": range(len(shown))},
+    )

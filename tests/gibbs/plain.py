@@ -1,0 +1,58 @@
+"""Slow, plain statements of the priors, and small simulated data sets."""
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from psysim.cdm.hierarchy import allowed_profiles, prerequisites
+from psysim.cdm.models import ItemModel, Layout
+from psysim.cdm.populations import Population, draw_profiles
+from psysim.cdm.profiles import all_profiles
+from psysim.cdm.random_items import draw_items
+from psysim.cdm.random_q import DrawnQ, draw_q
+
+
+def simulate(seed, model="dina", persons=500, correlation=0.5, hierarchy=None, **q):
+    """Return the items, the true profiles and the scores."""
+    rng = np.random.default_rng(seed)
+    layout = Layout(draw_q(rng, DrawnQ(**q)), model)
+    items = ItemModel(layout, draw_items(rng, layout, 0.2, 0.8))
+    population = Population(correlation=correlation, hierarchy=hierarchy)
+    profiles = draw_profiles(rng, population, layout.q.attributes, persons)
+    return items, profiles, items.draw(rng, profiles)
+
+
+def step_prior(rng, model, width, sampling, tries):
+    """Return draws × groups from one step's prior, by throwing away what breaks its constraint."""
+    if model != "gdina":
+        guess, slip = (rng.beta(*p, tries) for p in (sampling.guess_prior, sampling.slip_prior))
+        return np.column_stack([guess, 1 - slip])[guess < 1 - slip]
+    groups = all_profiles(width)
+    order, within = groups.sum(1), (groups[:, None] <= groups).all(2)
+    priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
+    mean, sd = np.array(priors)[np.minimum(order, 2)].T
+    coefficients = rng.normal(mean, sd, (tries, len(groups)))
+    eta = coefficients @ within
+    if sampling.coefficient_prior == "monotone":
+        smaller, larger = np.nonzero(within)
+        eta = eta[(eta[:, smaller] <= eta[:, larger]).all(1)]
+    elif sampling.coefficient_prior == "truncated-normal":
+        eta = eta[(coefficients[:, order == 1] > 0).all(1)]
+    return ndtr(eta)
+
+
+def population_prior(rng, q, sampling, hierarchy, draws):
+    """Return the allowed profiles, draws of their proportions, and of the named parameters."""
+    profiles = allowed_profiles(prerequisites(hierarchy, q.attributes))
+    if sampling.delta:
+        proportions = rng.dirichlet(np.full(len(profiles), sampling.delta), draws)
+        return profiles, proportions, {"prevalence": proportions @ profiles}
+    shape = draws, len(q.attributes)
+    slopes = rng.normal(*sampling.trait_slope_prior, 4 * np.prod(shape))
+    slopes = slopes[slopes > 0][: np.prod(shape)].reshape(shape)
+    intercepts = rng.normal(*sampling.trait_intercept_prior, shape)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(41)
+    chances = expit(slopes[:, None] * nodes[:, None] + intercepts[:, None])
+    given_trait = [np.where(profile, chances, 1 - chances).prod(2) for profile in profiles]
+    proportions = (given_trait @ weights / weights.sum()).T
+    named = {"trait_slope": slopes, "trait_intercept": intercepts}
+    return profiles, proportions, {"prevalence": proportions @ profiles, **named}
