@@ -12,6 +12,7 @@ from psysim.report.publish import write_index, write_report
 from psysim.runs.config import Config, find_studies
 from psysim.runs.receipts import STAGES, is_current, receipt_path, write_receipt
 from psysim.study.document import shown
+from psysim.study.job_queues import import_jobqueue
 from psysim.study.progress import Display
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Run:
     def __enter__(self) -> Self:
         self._cleanup.callback(lock_results(self.state, self.display).release)
         self._survey()  # another run may have ended meanwhile
+        if self.stages and self.config.cluster:
+            import_jobqueue()
         for name, stages in self.stages.items():
             for stage in stages:
                 receipt_path(self.state, name, stage).unlink(missing_ok=True)

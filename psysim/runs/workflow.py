@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import redirect_stderr
 from pathlib import Path
+from traceback import format_exc
 from typing import Any, ClassVar, NoReturn
 
 from psysim.errors import InputError, RunError
@@ -64,6 +65,8 @@ class Jobs:
             self.run.stop.set()
         except (InputError, RunError, OSError) as error:
             self._errors[name] = error
+        except Exception:
+            self._errors[name] = RunError(f"{name}: the {stage} stage failed.\n{format_exc()}")
         # Snakemake needs the file. An empty receipt is never current.
         receipt_path(self.run.state, name, stage).touch()
 
@@ -85,6 +88,9 @@ class Jobs:
             [*self.run.failures.values(), *map(str, self._errors.values())]
         ):
             print(f"\nerror: {message}", file=sys.stderr)
+        if status:
+            logs = shown(self.run.state / ".snakemake" / "log")
+            print(f"error: Snakemake failed. Its log is in {logs}.", file=sys.stderr)
         if any(isinstance(error, InputError) for error in self._errors.values()):
             sys.exit(2)
         sys.exit(1 if self._errors or self.run.failures else status)

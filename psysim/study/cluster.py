@@ -18,21 +18,12 @@ from distributed import Client, LocalCluster
 
 from psysim.errors import InputError, RunError
 from psysim.study.environment import installation
+from psysim.study.job_queues import ONE_THREAD, queue_cluster
 from psysim.study.worker import refuse_if_foreign
 
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 30  # how long an existing cluster may have no worker
 
-QUEUES = {
-    "slurm": "SLURMCluster",
-    "pbs": "PBSCluster",
-    "sge": "SGECluster",
-    "lsf": "LSFCluster",
-    "oar": "OARCluster",
-    "moab": "MoabCluster",
-    "htcondor": "HTCondorCluster",
-}
-_ONE_THREAD = {f"{library}_NUM_THREADS": 1 for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 _OWN_CLUSTER = {
     # Dask serves HTTP without a password even with no dashboard, and login nodes are shared.
     "distributed.scheduler.http.routes": [],
@@ -47,7 +38,7 @@ _OWN_CLUSTER = {
     "distributed.nanny.pre-spawn-environ": {
         "MALLOC_TRIM_THRESHOLD_": 2**28,
         "MALLOC_MMAP_THRESHOLD_": 2**25,
-        **_ONE_THREAD,
+        **ONE_THREAD,
     },
 }
 
@@ -133,49 +124,16 @@ class Cluster:
 
     def _start_queue(self, queue: dict[str, Any]) -> Any:
         cluster = self._cleanup.enter_context(queue_cluster(queue, self._state))
-        self._say(f"Submitting {queue.get('jobs', 1)} job(s) to {queue['kind']}.")
+        logs = queue.get("log_directory", self._state / "jobs")
+        self._say(
+            f"Submitting {queue.get('jobs', 1)} job(s) to {queue['kind']}, with logs in {logs}."
+        )
         cluster.scale(jobs=queue.get("jobs", 1))
         try:
             cluster.sync(cluster._correct_state)
         except (OSError, RuntimeError) as error:
             raise RunError(f"{queue['kind']} did not take the job: {error}") from None
         return cluster
-
-
-def queue_cluster(queue: dict[str, Any], state: Path) -> Any:
-    """Return a dask-jobqueue cluster with TLS and one thread a worker, with no jobs yet."""
-    import dask_jobqueue
-
-    given = {key.replace("-", "_"): value for key, value in queue.items()}
-    kind = given.pop("kind")
-    given.pop("jobs", None)
-    defaults = {
-        "security": True,
-        "processes": given.get("cores"),
-        # The keys are written here, readable by their owner alone, for the jobs to read.
-        "shared_temp_directory": str(state),
-        "log_directory": str(state / "jobs"),
-        "silence_logs": logging.CRITICAL,
-    }
-    ours = {
-        "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-        | given.pop("scheduler_options", {}),
-        "worker_extra_args": [
-            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-            *given.pop("worker_extra_args", []),
-        ],
-        "job_script_prologue": [
-            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
-            *(f"export {name}={value}" for name, value in _ONE_THREAD.items()),
-            *given.pop("job_script_prologue", []),
-        ],
-    }
-    if given.get("security") is False:
-        given["security"] = None  # dask-jobqueue takes any other value for a wish for TLS
-    try:
-        return getattr(dask_jobqueue, QUEUES[kind])(**defaults | given | ours)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"cluster: {str(error).splitlines()[0]}") from None
 
 
 def _check_workers(client: Client) -> None:
