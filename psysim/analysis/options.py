@@ -1,9 +1,10 @@
 """Options as users give them, in Python or as text on the command line, and notes back to them."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from psysim.cat.design import AbilityDesign
@@ -122,11 +123,11 @@ def tell(notes: Iterable[str]) -> list[str]:
     return notes
 
 
-def listed(names: Iterable[Any], count: int, noun: str) -> str:
-    """Return a count with its first few names.
+def listed(names: Sequence[Any] | np.ndarray, noun: str) -> str:
+    """Return a count of names, with the first few.
 
-    >>> listed("abcdefg", 7, "item")
+    >>> listed("abcdefg", "item")
     '7 items (a, b, c, d, e, …)'
     """
-    shown = ", ".join(str(name) for name, _ in zip(names, range(5), strict=False))
+    count, shown = len(names), ", ".join(map(str, names[:5]))
     return f"{count:,} {noun}{'s' * (count != 1)} ({shown}{', …' * (count > 5)})"

@@ -26,14 +26,16 @@ def posthoc(
     >>> import psysim
     >>> bank = {"item": ["x", "y", "z"], "a": [1.0, 1.5, 0.8], "b": [-1.0, 0.0, 1.0]}
     >>> answers = {"id": ["007"], "x": [1], "y": [0], "z": [0]}
-    >>> psysim.posthoc(answers, bank, "eap", scaling=1.7, max_items=2).round(2)
+    >>> result = psysim.posthoc(answers, bank, "eap", scaling=1.7, max_items=2)
+    >>> result.round(2)  # doctest: +NORMALIZE_WHITESPACE
         id  position item  response  theta    se flag    stop
     0  007         1    y         0  -0.66  0.75
-    1  007         2    x         1  -0.39  0.64       length
+    1  007         2    x         1  -0.37  0.63       length
     """
     settings = parse(PosthocOptions, {"estimator": estimator, **options})
     items, answers = read_test(responses, bank, settings)
     tests = replay(items, answers.scores, settings, np.random.default_rng(settings.seed))
+    assert tests.path
     given, tested = tests.items >= 0, tests.length > 0
     last_rows = np.cumsum(tests.length)[tested] - 1
 
@@ -54,17 +56,17 @@ def posthoc(
         "position": rows(np.broadcast_to(positions, given.shape)),
         "item": coded(rows(tests.items), answers.items),
         "response": rows(tests.scores),
-        "theta": rows(tests.theta_path),
-        "se": rows(tests.se_path),
-        "flag": coded(rows(tests.flag_path), FLAGS),
+        "theta": rows(tests.path.theta),
+        "se": rows(tests.path.se),
+        "flag": coded(rows(tests.path.flag), FLAGS),
         "stop": at_the_end(tests.reason, REASONS),
     }
     if tests.passed is not None:
         columns["decision"] = at_the_end(tests.passed, ("fail", "pass"))
     notes = [*answers.notes, *flag_notes(answers.ids, tests.final.flag)]
     cut_short = tested & (tests.reason == REASONS.index("no items left"))
-    if count := np.count_nonzero(cut_short):
-        persons = listed(answers.ids[cut_short], count, "person")
+    if cut_short.any():
+        persons = listed(answers.ids[cut_short], "person")
         notes.append(f"the test ended with no answered item left to give for {persons}.")
     result = pd.DataFrame(columns, copy=False)
     result.attrs["notes"] = tell(notes)

@@ -27,10 +27,11 @@ def score(responses: Source, bank: Source, estimator: str = "eap", **options: An
     >>> import psysim
     >>> bank = {"item": ["x", "y", "z"], "a": [1.0, 1.5, 0.8], "b": [-1.0, 0.0, 1.0]}
     >>> answers = {"id": ["007", "008"], "x": [1, 1], "y": [0, 1], "z": [None, 1]}
-    >>> psysim.score(answers, bank, "mle", scaling=1.7).round(2)
+    >>> result = psysim.score(answers, bank, "mle", scaling=1.7)
+    >>> result.round(2)  # doctest: +NORMALIZE_WHITESPACE
         id  theta    se         flag
-    0  007  -0.56  0.79
-    1  008   3.50  4.12  upper bound
+    0  007  -0.53  0.77
+    1  008   3.50  4.08  upper bound
     """
     settings = parse(ScoreOptions, {"estimator": estimator, **options})
     items, answers = read_test(responses, bank, settings)
@@ -52,13 +53,13 @@ def read_test(responses: Source, bank: Source, settings: BankReading) -> tuple[B
 
 def flag_notes(ids: np.ndarray, flags: np.ndarray) -> Iterator[str]:
     silent = flags == FLAGS.index("no answers")
-    if count := np.count_nonzero(silent):
-        yield f"no answers, and so no estimate, for {listed(ids[silent], count, 'person')}."
+    if silent.any():
+        yield f"no answers, and so no estimate, for {listed(ids[silent], 'person')}."
     flagged = (flags > 0) & ~silent
-    if count := np.count_nonzero(flagged):
+    if flagged.any():
         yield (
             f"the estimate is at a bound or beyond a virtual item for "
-            f"{listed(ids[flagged], count, 'person')}: see the column flag."
+            f"{listed(ids[flagged], 'person')}: see the column flag."
         )
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from psysim.errors import InputError, RunError
 from psysim.output import check_outputs, write_csv
 
 app = typer.Typer()
@@ -47,16 +48,19 @@ def _with_options(function: Callable[..., None], settings: str) -> Any:
             text += f" [{'|'.join(words)}]"
         default = field.default if isinstance(field.default, tuple) else [field.default]
         shown = ",".join(str(value) for value in default if value is not None)
-        annotation: Any = Annotated[
-            str | None, typer.Option(flag, help=text, metavar="VALUE", show_default=shown or False)
-        ]
+        text += f" [default: {shown}]" if shown and field.annotation is not bool else ""
+        annotation: Any = Annotated[str | None, typer.Option(flag, help=text, metavar="VALUE")]
         if field.annotation is bool:
             annotation = Annotated[bool | None, typer.Option(flag, help=text)]
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
 
     def command(**values: Any) -> None:
-        function(**{name: value for name, value in values.items() if value is not None})
+        out = values["out"]
+        try:
+            function(**{name: value for name, value in values.items() if value is not None})
+        except OSError as error:  # a full disk, or a file that Excel holds open
+            raise RunError(f"{out}: not written: {error}") from None
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     single = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -64,10 +68,16 @@ def _with_options(function: Callable[..., None], settings: str) -> Any:
     return typer.main.get_command(single)
 
 
+def _check_file(out: Path, *inputs: Path) -> None:
+    check_outputs([out], inputs)
+    if out.suffix.lower() in {".xlsx", ".xls", ".ods", ".tsv"}:
+        raise InputError(f"{out}: results are written as CSV. Use {out.with_suffix('.csv')}.")
+
+
 @_command("ScoreOptions")
 def score(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> None:
     """Estimate abilities from a table of answers."""
-    check_outputs([out], [responses, bank])
+    _check_file(out, responses, bank)
     from psysim.analysis import scoring
 
     result = scoring.score(responses, bank, **options)
@@ -78,7 +88,7 @@ def score(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> Non
 @_command("PosthocOptions")
 def posthoc(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> None:
     """Replay adaptive tests on recorded answers."""
-    check_outputs([out], [responses, bank])
+    _check_file(out, responses, bank)
     from psysim.analysis import replayed_tests
 
     result = replayed_tests.posthoc(responses, bank, **options)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from psysim.io.banks import LARGEST_B
+from psysim.io.layout import Expected
 from psysim.io.sources import Source, read_table, remembered
 
 _NAMES = ("theta", "θ", "ability", "abilities", "能力")
@@ -18,7 +19,7 @@ def read_abilities(source: Source) -> np.ndarray:
 
 
 def _read_abilities(source: Source) -> np.ndarray:
-    table = read_table(source, "abilities", {"id", *_NAMES})
+    table = read_table(source, "abilities", Expected({"id", *_NAMES}))
     column = table.find(*_NAMES)
     if column is None:
         ids = {"", "id"} if table.header else set()

@@ -1,12 +1,14 @@
 """Reading an item bank."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from psysim.errors import InputError, suggest
 from psysim.io.items import ITEM_NAMES, item_column
+from psysim.io.layout import Expected
 from psysim.io.sources import Source, read_table, remembered
 from psysim.io.table import Table, fold, positions
 from psysim.irt.bank import Bank, ItemModel
@@ -26,7 +28,10 @@ _NAMES = {
     "model": ("model",),
 }
 _THRESHOLD = re.compile(r"(?:b|betaj|deltaj)[_. ]?(\d+)")
-_KNOWN = {*ITEM_NAMES, *(name for names in _NAMES.values() for name in names), "d", "b1", "b2"}
+_EXPECTED = Expected(
+    names={*ITEM_NAMES, *(name for names in _NAMES.values() for name in names), "d", "b1", "b2"},
+    may_be_left_off={f"b{step}" for step in range(2, MOST_THRESHOLDS + 1)},
+)
 _USUAL_SCALINGS = (1, 1.7, 1.701, 1.702)
 
 
@@ -43,7 +48,7 @@ def read_bank(source: Source, scaling: float | None = None, model: str | None = 
 
 
 def _read_bank(source: Source, scaling: float | None, model: str | None) -> Bank:
-    table = read_table(source, "bank", _KNOWN)
+    table = read_table(source, "bank", _EXPECTED)
     if table.header is None:
         table = replace(table, header=_names_by_position(table, model))
     columns = {key: at for key, names in _NAMES.items() if (at := table.find(*names)) is not None}
@@ -80,7 +85,7 @@ def _read_bank(source: Source, scaling: float | None, model: str | None) -> Bank
         c=c,
         d=d,
         scaling=_scaling(table, columns.get("D"), scaling),
-        content=tuple(table.text(columns["content"])) if "content" in columns else None,
+        content=_areas(table, columns["content"]) if "content" in columns else None,
     )
 
 
@@ -185,6 +190,13 @@ def _model(table: Table, column: int | None, given: str | None, polytomous: bool
             "(in Python or a study file, the option of that name)."
         )
     return chosen
+
+
+def _areas(table: Table, column: int) -> tuple[str, ...]:
+    """Return each item's content area. Spellings that differ in case alone are one area."""
+    areas = table.text(column)
+    usual = {fold(area): area for area, _ in reversed(Counter(areas).most_common())}
+    return tuple(usual[fold(area)] for area in areas)
 
 
 def _scaling(table: Table, column: int | None, given: float | None) -> np.ndarray:

@@ -23,10 +23,10 @@ def item_column(table: Table, taken: Collection[int]) -> int | None:
     if np.isinf(table.values(first)).all():
         return first
     unnamed = table.header is not None and not table.names[first]
-    return first if unnamed and not counts_rows(table.values(first)) else None
+    return first if unnamed and not _counts_rows(table.values(first)) else None
 
 
-def counts_rows(values: np.ndarray) -> bool:
+def _counts_rows(values: np.ndarray) -> bool:
     """Say whether a column only numbers the rows, from 1 as R does or from 0 as pandas does."""
     return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, count, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ HEAD_ROWS = 50  # the header is looked for among this many rows that are not emp
 MOST_COLUMNS = 100_000
 MOST_CELLS = 600_000_000
 _CELLS_AT_ONCE = 50_000
+_SUMMARIES = {"total", "totals", "sum", "mean", "average", "合计", "总计", "平均", "平均值", "均值"}
+
+
+class Expected(NamedTuple):
+    """What a kind of table has in its header, as folded names."""
+
+    names: Collection[str]
+    may_be_left_off: Collection[str] = ()  # last columns, before which a row may end
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -33,13 +42,13 @@ def recognised(cells: list[str], known: Collection[str]) -> int:
     return len(found.difference(numerals))
 
 
-def tabulate(name: str, rows: Iterable[Row], known: Collection[str]) -> Table:
-    """Return the table in a file's rows, given the folded names that its header may hold."""
+def tabulate(name: str, rows: Iterable[Row], expected: Expected) -> Table:
+    """Return the table in a file's rows."""
     rows = filled(rows)
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise InputError(f"{name}: the file is empty.")
-    start, named = _start([cells for _, cells in head], known)
+    start, named = _start([cells for _, cells in head], expected.names)
     header_row, header = head[start] if named else (None, None)
     body = head[start + named :]
     if not body:
@@ -54,11 +63,22 @@ def tabulate(name: str, rows: Iterable[Row], known: Collection[str]) -> Table:
     if len(first) > MOST_COLUMNS:
         raise InputError(f"{name}: {len(first):,} columns; the limit is {MOST_COLUMNS:,}.")
     least = _span(first) if header else len(first)
+    while header and least > 1 and fold(header[least - 1]) in expected.may_be_left_off:
+        least -= 1
     numbers, columns, words = _encode(name, chain(body, rows), len(first), least)
     if header is not None:
         while not header[-1] and not columns[-1].any():
             del header[-1], columns[-1]
-    return Table(name, header, columns, numbers, header_row, words, frozenset(range(len(columns))))
+    table = Table(name, header, columns, numbers, header_row, words, frozenset(range(len(columns))))
+    _refuse_summary_rows(table)
+    return table
+
+
+def _refuse_summary_rows(table: Table) -> None:
+    for row in range(len(table.rows))[1:][-5:]:
+        if fold(table.words[table.columns[0][row]]).rstrip(":") in _SUMMARIES:
+            cause = f"{table.cell(row, 0)} looks like a summary of the rows above. Remove the row."
+            raise table.fault(cause, row, 0)
 
 
 def _span(cells: list[str]) -> int:
@@ -115,7 +135,7 @@ def _evened(name: str, number: int, cells: list[str], width: int, least: int) ->
     if len(cells) < least or _span(cells) > width:
         column = min(len(cells), width) + 1
         raise InputError(
-            f"{name}, row {number}, column {column}: this row has {len(cells)} cells where the "
-            f"table has {least}. Give each row a cell for every column, empty if it has no value."
+            f"{name}, row {number}, column {column}: the table has {width} columns, and this row "
+            f"{len(cells)}. Give each row a cell for every column, empty if it has no value."
         )
     return (cells + [""] * width)[:width]

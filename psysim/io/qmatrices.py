@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from psysim.cdm.qmatrix import QMatrix
-from psysim.io.items import ITEM_NAMES, counts_rows, is_blank, item_column
+from psysim.cdm.qmatrix import MAX_ATTRIBUTES, QMatrix
+from psysim.io.items import ITEM_NAMES, is_blank, item_column
+from psysim.io.layout import Expected
 from psysim.io.sources import Source, read_table, remembered
 from psysim.io.table import Table, positions
 
@@ -21,7 +22,7 @@ def read_q(source: Source) -> QMatrix:
 
 
 def _read_q(source: Source) -> QMatrix:
-    table = read_table(source, "Q-matrix", {*ITEM_NAMES, *_STEP_NAMES})
+    table = read_table(source, "Q-matrix", Expected({*ITEM_NAMES, *_STEP_NAMES}))
     step = _step_column(table)
     item = item_column(table, [] if step is None else [step])
     columns = [
@@ -31,6 +32,8 @@ def _read_q(source: Source) -> QMatrix:
     ]
     if not columns:
         raise table.fault("a Q-matrix needs a column of 0 and 1 for each attribute.")
+    if len(columns) > MAX_ATTRIBUTES:
+        raise table.fault(f"{len(columns)} attributes; the limit is {MAX_ATTRIBUTES}.")
     needs = _needs(table, columns)
     if step is None:
         items = positions(len(needs)) if item is None else tuple(table.labels(item, "item"))
@@ -53,7 +56,7 @@ def _is_attribute(table: Table, column: int) -> bool:
     values = table.values(column)
     if is_blank(table, column):
         return False
-    if table.header is not None and not table.names[column] and counts_rows(values):
+    if table.header is not None and not any(table.names[: column + 1]):
         return False
     words = table.text(column)[np.isinf(values)]
     return np.isfinite(values).any() or all(len(word) < 4 for word in words)

@@ -8,6 +8,7 @@ import numpy as np
 
 from psysim.errors import suggest
 from psysim.io.items import is_blank
+from psysim.io.layout import Expected
 from psysim.io.sources import Source, read_table, remembered
 from psysim.io.table import Positions, Table, fold
 
@@ -53,7 +54,8 @@ def _read_responses(
     missing: tuple[float, ...],
     ignore: tuple[str, ...],
 ) -> Responses:
-    table = read_table(source, "responses", {*map(fold, items), *_ID_NAMES, *_PERSONAL_NAMES})
+    names = {*map(fold, items), *_ID_NAMES, *_PERSONAL_NAMES}
+    table = read_table(source, "responses", Expected(names))
     if len(table.columns) == 1 < len(items) == len(table.rows) and not table.header:
         table = Table(table.name, None, table.values(0)[:, None], [1])  # one person's answers
     item_of = _match_names(table, items)
@@ -148,9 +150,11 @@ def _holds_scores(table: Table, column: int) -> bool:
     if np.isnan(values).all():
         values = table.values(column).astype(float)
     given = values[~np.isnan(values)]
+    if not len(given):  # an item that nobody answered, or room for remarks
+        return any(map(str.isdigit, table.names[column]))
     if len(given) > 2 and given.max() > 2 and len(set(given.tolist())) == len(values):
         return False
-    return not len(given) or np.isin(given, range(10)).mean() > 0.5
+    return np.isin(given, range(10)).mean() > 0.5
 
 
 def _ids(table: Table, column: int | None) -> np.ndarray:

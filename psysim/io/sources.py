@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 
 from psysim.errors import InputError
-from psysim.io.layout import HEAD_ROWS, Row, filled, recognised, tabulate
+from psysim.io.layout import HEAD_ROWS, Expected, Row, filled, recognised, tabulate
 from psysim.io.table import Table, to_text
 from psysim.text import decode
 
@@ -52,8 +52,8 @@ def _read_version(read: Callable[..., Any], path: Path, _version: Hashable, opti
     return read(path, *options)
 
 
-def read_table(source: Source, role: str, known: Collection[str]) -> Table:
-    """Read a table whose header may hold the folded names `known`. `role` names a non-file."""
+def read_table(source: Source, role: str, expected: Expected) -> Table:
+    """Read a table. Messages call one that is not a file by its `role`."""
     path = path_of(source)
     if path is None:
         return _from_object(source, role)
@@ -61,9 +61,10 @@ def read_table(source: Source, role: str, known: Collection[str]) -> Table:
     if path.suffix.lower() in {".rda", ".rdata", ".rds"}:
         return _from_object(_r_object(path, content), str(path))
     if content.startswith(_WORKBOOK_SIGNATURES):
-        return _from_workbook(str(path), content, known)
+        return _from_workbook(str(path), content, expected)
     content = decode(content, str(path)).encode()
-    return tabulate(str(path), _text_rows(str(path), content, _delimiter(content, known)), known)
+    rows = _text_rows(str(path), content, _delimiter(content, expected.names))
+    return tabulate(str(path), rows, expected)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -79,15 +80,15 @@ def _check_size(name: str, size: int) -> None:
         raise InputError(f"{name}: holds {size:,} bytes; the limit is {MOST_BYTES:,}.")
 
 
-def _reader(content: bytes, delimiter: str, **options: Any) -> Any:
+def _reader(content: bytes, delimiter: str, strict: bool = False) -> Any:
     lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **options)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _text_rows(name: str, content: bytes, delimiter: str) -> Iterator[Row]:
     number = 0
     try:
-        for number, cells in enumerate(_reader(content, delimiter), start=1):
+        for number, cells in enumerate(_reader(content, delimiter, strict=True), start=1):
             yield number, cells
     except csv.Error as error:
         raise InputError(f"{name}, row {number + 1}: {error}. Is a quote left open?") from None
@@ -102,15 +103,17 @@ def _delimiter(content: bytes, known: Collection[str]) -> str:
         except csv.Error:
             return -1, 0
         widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
-        if head and len(head[0][1]) == 1 and recognised(head[0][1], known):
-            return 1, -len(widths)  # a single column, whose commas are decimal commas
         names = max((recognised(cells, known) for _, cells in head if len(cells) > 1), default=0)
-        return names, max(widths.values(), default=0)
+        evenness = max(widths.values(), default=0)
+        if not names and any(recognised(cells, known) for _, cells in head[:5]):
+            # One named column, in which commas between digits are decimal commas.
+            return 1, -evenness
+        return names, evenness
 
     return max(_DELIMITERS, key=merit)
 
 
-def _from_workbook(name: str, content: bytes, known: Collection[str]) -> Table:
+def _from_workbook(name: str, content: bytes, expected: Expected) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -119,7 +122,7 @@ def _from_workbook(name: str, content: bytes, known: Collection[str]) -> Table:
             _check_size(name, sum(part.file_size for part in parts))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         ]
@@ -127,10 +130,11 @@ def _from_workbook(name: str, content: bytes, known: Collection[str]) -> Table:
         raise InputError(f"{name}: cannot be read as a workbook: {error}.") from None
 
     def rows(sheet: Any) -> Iterator[Row]:
-        return enumerate(([to_text(cell) for cell in row] for row in sheet.iter_rows()), start=1)
+        margin = [""] * sheet.start[1]  # empty rows above the table are given, but no columns
+        return enumerate(([*margin, *map(to_text, row)] for row in sheet.iter_rows()), start=1)
 
     merits = {
-        sheet.name: max(recognised(cells, known) for _, cells in head)
+        sheet.name: max(recognised(cells, expected.names) for _, cells in head)
         for sheet in sheets
         if sheet.height and (head := list(islice(filled(rows(sheet)), HEAD_ROWS)))
     }
@@ -141,7 +145,7 @@ def _from_workbook(name: str, content: bytes, known: Collection[str]) -> Table:
             "Save the one that you mean as a file of its own."
         )
     place = f"{name}, sheet {best[0].name}" if len(merits) > 1 else name
-    return tabulate(place, rows(best[0]) if best else [], known)
+    return tabulate(place, rows(best[0]) if best else [], expected)
 
 
 def _r_object(path: Path, content: bytes) -> Any:
@@ -187,7 +191,8 @@ def _from_frame(source: Any, name: str) -> Table:
     named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     header = [to_text(label).strip() for label in frame.columns] if named else None
     series = [column for _, column in frame.items()]
-    if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
+    counted = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    if not counted and (named or frame.index.dtype.kind not in "iu"):
         series.insert(0, frame.index.to_flat_index())
         label = "" if frame.index.name in frame.columns else to_text(frame.index.name)
         header = header and [label, *header]

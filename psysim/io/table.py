@@ -13,6 +13,7 @@ import numpy as np
 from psysim.errors import InputError
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "#null!", ".", "-", "—", "–"}
+LONGEST_NAME = 500
 UNREADABLE = math.inf  # the value of a cell that is neither a number nor missing
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
@@ -122,6 +123,8 @@ class Table:
         """Return a column that names each row once, such as the ids."""
         labels = self.text(column)
         self.refuse(labels == "", column, f"the {kind} is empty.")
+        cause = f"the {kind} {{}}… is longer than the limit of {LONGEST_NAME} characters."
+        self.refuse(np.fromiter(map(len, labels), int) > LONGEST_NAME, column, cause)
         self.refuse_repeats(labels.tolist(), column, kind)
         return labels
 

@@ -1,0 +1,231 @@
+"""Running EM, the sampler or a classifier, and putting what each finds in one form."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from psysim.analysis import diagnosis_tables as tables
+from psysim.analysis.method_choice import sampling_for
+from psysim.analysis.open_attributes import open_attributes
+from psysim.analysis.options import FitOptions, Method
+from psysim.cdm.em_options import EmOptions
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.hierarchy import prerequisites
+from psysim.cdm.models import Model
+from psysim.cdm.qmatrix import QMatrix
+
+if TYPE_CHECKING:
+    from psysim.cdm.em import Fit
+    from psysim.cdm.gibbs.posterior import Posterior
+
+_LINKS = {"llm": "logit", "rrum": "log"}
+
+
+@dataclass
+class Findings:
+    mastery: np.ndarray  # persons × attributes
+    profile: np.ndarray
+    needs: np.ndarray  # with `gate`, all that the method can see of a profile
+    gate: Model
+    summary: dict[str, Any] = field(default_factory=dict)
+    person_columns: dict[str, np.ndarray] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    posterior: "Posterior | None" = None
+
+
+def diagnose(
+    method: Method, scores: np.ndarray, q: QMatrix, options: FitOptions, statistics: bool
+) -> Findings:
+    rng = np.random.default_rng(options.seed)
+    if method == "em":
+        found = _by_em(scores, q, options, rng, statistics)
+    elif method == "gibbs":
+        found = _by_sampling(scores, q, options, rng, statistics)
+    else:
+        found = _by_distance(scores, q, options, rng, method)
+    if not found.summary.get("converged", True):
+        found.notes.append(found.summary["convergence"])
+    if options.validate_q:
+        _validate_q(found, scores, q, options, rng)
+    return found
+
+
+def change_of_population(options: FitOptions, reason: str) -> str:
+    sampling = sampling_for(options)
+    dirichlet = sampling.prior == "dirichlet" or sampling.delta or options.hierarchy
+    prior = "a Dirichlet prior on the profiles" if dirichlet else "a higher-order trait"
+    return (
+        f"using the Gibbs sampler, {reason}. The population model changes with it: {prior} "
+        "in place of EM's free proportion for each profile."
+    )
+
+
+def settings_in_use(method: Method, options: FitOptions) -> dict[str, Any]:
+    used = options.model_dump(
+        mode="json", exclude={*Sampling.model_fields, *EmOptions.model_fields}
+    )
+    if method == "gibbs":
+        return used | sampling_for(options).model_dump(mode="json")
+    return used | (_em_options(options).model_dump(mode="json") if method == "em" else {})
+
+
+def _em_options(options: FitOptions) -> EmOptions:
+    return EmOptions(**{name: getattr(options, name) for name in EmOptions.model_fields})
+
+
+def _by_em(
+    scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, statistics: bool
+) -> Findings:
+    from psysim.cdm.em import fit_em
+    from psysim.cdm.posterior import classification_accuracy, classify
+
+    fitted = fit_em(scores, q, options.model, _em_options(options), options.hierarchy, rng)
+    classified = classify(scores, fitted)
+    found = Findings(classified.mastery, classified.profile, q.needs, options.model)
+    found.person_columns["map_probability"] = classified.probability
+    found.summary = _model(q, options, _LINKS.get(options.model, "identity")) | {
+        "population": options.structure,
+        "loglik": float(fitted.loglik),
+        "n_parameters": int(fitted.n_parameters),
+        "AIC": float(fitted.aic),
+        "BIC": float(fitted.bic),
+        "iterations": int(fitted.cycles),
+        "converged": bool(fitted.converged),
+        "convergence": f"Converged after {fitted.cycles:,} E-steps."
+        if fitted.converged
+        else f"NOT converged after {fitted.cycles:,} E-steps. Raise max_cycles before you rely "
+        "on these results.",
+    }
+    # A group that nobody is expected to be in has no estimate, only its starting value.
+    empty = fitted.group_sizes == 0
+    parameters = {"": np.where(empty, np.nan, fitted.items.probability)}
+    if statistics:
+        from psysim.cdm.standard_errors import standard_errors
+
+        parameters["_se"] = standard_errors(scores, fitted)
+    found.tables["items"] = tables.items(fitted.items.layout, parameters, fitted.group_sizes)
+    _describe_population(found, fitted, options, {}, all_profiles=True)
+    if statistics:
+        _add_statistics(found, scores, fitted, all_profiles=True)
+        found.summary["profile_accuracy"] = float(classification_accuracy(classified)[0])
+    return found
+
+
+def _by_sampling(
+    scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, statistics: bool
+) -> Findings:
+    from psysim.cdm.gibbs.sampler import sample
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    posterior = sample(
+        scores, q, options.model, sampling_for(options), rng, options.hierarchy, cores or 1
+    )
+    found = Findings(posterior.mastery, posterior.profile, q.needs, options.model)
+    found.posterior, convergence = posterior, posterior.convergence
+    found.summary = _model(q, options, "probit" if options.model == "gdina" else "identity") | {
+        "population": posterior.prior,
+        "iterations": posterior.iterations,
+        "chains": posterior.chains,
+        "converged": bool(convergence.converged),
+        "convergence": convergence.sentence,
+        "largest_rhat": convergence.rhat,
+        "least_ess": convergence.ess,
+        "map": "most probable profile" if posterior.joint else "attribute by attribute",
+    }
+    suffixes = "", "_se", "_lower", "_upper"
+    parameters = dict(zip(suffixes, posterior.item_summary, strict=True))
+    found.tables["items"] = tables.items(posterior.layout, parameters)
+    prevalence = dict(zip(suffixes[1:], posterior.prevalence_summary[1:], strict=True))
+    _describe_population(found, posterior, options, prevalence, posterior.joint)
+    if posterior.joint:
+        from psysim.cdm.posterior import classification_accuracy, classify
+
+        classified = classify(scores, posterior)
+        found.person_columns["map_probability"] = classified.probability
+        if statistics:
+            found.summary["profile_accuracy"] = float(classification_accuracy(classified)[0])
+    if statistics:
+        _add_statistics(found, scores, posterior, posterior.joint)
+        found.tables["diagnostics"] = posterior.diagnostics()
+    return found
+
+
+def _by_distance(
+    scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, method: Any
+) -> Findings:
+    from psysim.cdm.distances import nearest_profiles
+
+    scoring = options.scoring or "sequential"
+    gate: Any = "dino" if options.model == "dino" else "dina"
+    nearest = nearest_profiles(scores, q, method, scoring, gate, options.hierarchy, rng)
+    needs = q.cumulative().needs if (scoring, gate) == ("sequential", "dina") else q.needs
+    found = Findings(nearest.mastery, nearest.profile, needs, "gdina" if method == "gnpc" else gate)
+    found.person_columns = {"distance": nearest.distance, "ties": nearest.ties}
+    found.summary = {"sequential": q.has_steps and scoring == "sequential"}
+    prevalence = {"attribute": q.attributes, "prevalence": nearest.mastery.mean(axis=0)}
+    found.tables["attributes"] = pd.DataFrame(prevalence)
+    if tied := np.count_nonzero(nearest.ties > 1):
+        found.notes.append(
+            f"several profiles are equally near for {tied:,} of {len(scores):,} persons (column "
+            "ties). Their map is one of those, drawn at random, and each attribute's column gives "
+            "the share of them that have it."
+        )
+    return found
+
+
+def _model(q: QMatrix, options: FitOptions, link: str) -> dict[str, Any]:
+    return {"model": options.model.upper(), "sequential": q.has_steps, "link": link}
+
+
+def _describe_population(
+    found: Findings,
+    fitted: "Fit | Posterior",
+    options: FitOptions,
+    spread: dict[str, np.ndarray],
+    all_profiles: bool,
+) -> None:
+    q = fitted.items.q
+    links = prerequisites(options.hierarchy, q.attributes)
+    unknown = open_attributes(q.needs, options.model, links, fitted.profiles)
+    found.tables["attributes"] = tables.attributes(fitted, unknown, spread)
+    if all_profiles:
+        found.tables["classes"] = tables.classes(fitted, unknown)
+        found.summary["n_profiles"] = len(fitted.profiles)
+    found.summary["profiles_distinguishable"] = not unknown.any()
+
+
+def _add_statistics(
+    found: Findings, scores: np.ndarray, fitted: "Fit | Posterior", all_profiles: bool
+) -> None:
+    from psysim.cdm.absolute_fit import absolute_fit
+
+    q, absolute = fitted.items.q, absolute_fit(scores, fitted)
+    pairs = found.tables["item_pairs"] = tables.item_pairs(q, absolute.pairs)
+    if len(pairs):
+        found.summary |= {
+            "SRMSR": float(absolute.srmsr),
+            "item_pairs": len(pairs),
+            "misfitting_item_pairs": int((pairs["p"] < 0.05).sum()),
+        }
+    found.tables["attributes"]["accuracy"] = np.maximum(found.mastery, 1 - found.mastery).mean(0)
+    if q.has_steps and all_profiles:
+        found.tables["score_probabilities"] = tables.score_probabilities(fitted)
+
+
+def _validate_q(
+    found: Findings, scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator
+) -> None:
+    """PVAF rests on a G-DINA fit, whichever model and method gave the profiles."""
+    from psysim.cdm.em import fit_em
+    from psysim.cdm.q_validation import validate_q
+
+    general = fit_em(scores, q, "gdina", _em_options(options), options.hierarchy, rng)
+    if not general.converged:
+        found.notes.append("the G-DINA fit behind the suggested Q-matrix has NOT converged.")
+    validation = validate_q(scores, general, options.pvaf)
+    found.tables["pvaf"], found.tables["suggested_q"] = tables.q_suggestions(q, validation)
+    found.summary["suggested_q_changes"] = int(found.tables["pvaf"]["changed"].sum())

@@ -1,0 +1,72 @@
+"""The result of `psysim.fit`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+
+from psysim.analysis.method_choice import NAMES
+from psysim.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from psysim.cdm.gibbs.posterior import Posterior
+
+
+class Diagnosis(pd.DataFrame):
+    """The table of persons, which carries the rest of the fit.
+
+    `summary` holds what fit.json does, and `tables` the other CSV files, by name. It is not an
+    xarray Dataset because making one imports Dask.
+    """
+
+    _metadata: ClassVar = ["summary", "tables", "posterior"]
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    posterior: "Posterior | None"
+
+    @property
+    def loglik(self) -> float | None:
+        """The log-likelihood: for the sampler at the posterior means, and none for a classifier."""
+        return self.summary.get("loglik")
+
+    @property
+    def converged(self) -> bool:
+        return self.summary.get("converged", True)
+
+    def draws(self) -> "xr.Dataset":
+        """Return the sampler's draws of the parameters, in the form that ArviZ reads."""
+        if self.posterior is None:
+            raise InputError("Only a fit with method gibbs has draws.")
+        return self.posterior.draws()
+
+    @property
+    def overview(self) -> str:
+        """The fit in a few lines, as the command prints it."""
+        return "\n".join(self._overview())
+
+    def _overview(self) -> Iterator[str]:
+        summary = self.summary
+        method = summary["method"]
+        yield f"Method: {method} ({NAMES[method]}), {summary['method_reason']}."
+        yield "{n_persons:,} persons, {n_items:,} items, {n_attributes} attributes.".format(
+            **summary
+        )
+        if "model" in summary:
+            model = "sequential " * summary["sequential"] + summary["model"]
+            yield f"Model: {model}; population: {summary['population']}."
+        lines = {
+            "convergence": "{convergence}",
+            "AIC": "Log-likelihood {loglik:.2f}, {n_parameters:,} parameters, "
+            "AIC {AIC:.2f}, BIC {BIC:.2f}.",
+            "SRMSR": "SRMSR {SRMSR:.4f}; {misfitting_item_pairs} of {item_pairs} item pairs "
+            "misfit (p < 0.05, Holm).",
+            "profile_accuracy": "Expected share of profiles classified right: "
+            "{profile_accuracy:.3f}.",
+            "suggested_q_changes": "PVAF suggests changing {suggested_q_changes} rows of the "
+            "Q-matrix.",
+        }
+        yield from (line.format(**summary) for key, line in lines.items() if key in summary)
+        attributes = self.tables["attributes"].drop(columns="warning", errors="ignore")
+        yield attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="")

@@ -1,0 +1,50 @@
+"""The attributes of a profile that no answers could reveal, and profiles written without them."""
+
+import numpy as np
+
+from psysim.cdm.models import Model, in_blocks
+from psysim.cdm.profiles import pack, unpack
+
+
+def open_attributes(
+    needs: np.ndarray, model: Model, prerequisites: np.ndarray, profiles: np.ndarray
+) -> np.ndarray:
+    """Return profiles × K: true where another profile that answers just alike differs.
+
+    Under DINA, profiles answer alike if they meet the needs of the same steps. The least of them
+    holds just what those steps need, and an attribute is open if adding it meets no further step.
+    DINO is DINA with lacking for mastering. The other models see each needed attribute on its
+    own, as DINA would with an item for each. So no list of all 2^K profiles is needed.
+
+    >>> both = np.array([[True, True]])
+    >>> profiles = np.array([[True, False], [True, True]])
+    >>> written(profiles, open_attributes(both, "dina", np.zeros((2, 2), bool), profiles))
+    array(['??', '11'], dtype='<U2')
+    """
+    count = needs.shape[1]
+    itself = np.eye(count, dtype=bool)
+    if model == "dino":
+        profiles, prerequisites = ~profiles, prerequisites.T
+    if model not in ("dina", "dino"):
+        needs = itself[needs.any(axis=0)]
+    implied = prerequisites | itself
+    masks, additions = np.unique(pack(needs @ implied)), pack(implied)
+    if np.isin(additions, masks).all():  # a complete Q-matrix
+        return np.zeros(profiles.shape, bool)
+    codes, inverse = np.unique(pack(profiles), return_inverse=True)
+    found = []
+    for block in in_blocks(codes):
+        met = block[:, None] & masks == masks
+        least = np.bitwise_or.reduce(met * masks, axis=1)
+        meets_more = [
+            (((least | addition)[:, None] & masks == masks) != met).any(axis=1)
+            for addition in additions
+        ]
+        found.append(~unpack(least, count) & ~np.column_stack(meets_more))
+    return np.concatenate(found)[inverse]
+
+
+def written(profiles: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Return profiles as text, with ? for each unknown attribute."""
+    characters = np.where(unknown, np.uint32(ord("?")), profiles + np.uint32(ord("0")))
+    return np.ascontiguousarray(characters).view(f"U{profiles.shape[1]}")[:, 0]
