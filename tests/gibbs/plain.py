@@ -1,7 +1,7 @@
 """Slow, plain statements of the priors, and small simulated data sets."""
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import comb, expit, ndtr
 
 from psysim.cdm.hierarchy import allowed_profiles, prerequisites
 from psysim.cdm.models import ItemModel, Layout
@@ -30,6 +30,10 @@ def step_prior(rng, model, width, sampling, tries):
     order, within = groups.sum(1), (groups[:, None] <= groups).all(2)
     priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
     mean, sd = np.array(priors)[np.minimum(order, 2)].T
+    if width >= sampling.shrink_from:
+        shape, rate = sampling.shrinkage_prior
+        factors = rng.gamma(shape, 1 / rate, (tries, 2))[:, (order > 1).astype(int)]
+        sd = sd / comb(width, order) / np.where((order > 0) & (order < width), factors, 1) ** 0.5
     coefficients = rng.normal(mean, sd, (tries, len(groups)))
     eta = coefficients @ within
     if sampling.coefficient_prior == "monotone":

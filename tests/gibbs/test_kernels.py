@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import digamma, expit, logsumexp, polygamma, softmax
 
-from psysim.cdm.gibbs import lanes, trait, variates
+from psysim.cdm.gibbs import trait, variates, vectors, words
 from psysim.cdm.gibbs.chain import Chain
 from psysim.cdm.gibbs.guess_slip import GuessSlip
 from psysim.cdm.gibbs.higher_order import _log_marginal
@@ -42,7 +42,7 @@ def log_likelihood(layout, scores, profiles, passing):
 @numba.njit
 def all_evidence(answers, examinees, log_chance, attribute, out):
     for word in range(len(out)):
-        lanes.store(out, word, evidence(answers, examinees, log_chance, attribute, word))
+        vectors.store(out, word, evidence(answers, examinees, log_chance, attribute, word))
 
 
 @given(cases(), st.integers(0, 63))
@@ -51,7 +51,7 @@ def test_evidence(case, attribute):
     attribute %= profiles.shape[1]
     answers = pack_answers(scores, layout)
     examinees = new_examinees(profiles, layout, np.random.default_rng(0))
-    out = lanes.rows(len(answers.present))
+    out = vectors.rows(len(answers.present), np.float32)
     all_evidence(answers, examinees, np.log([1 - passing, passing]), attribute, out)
     own = np.arange(profiles.shape[1]) == attribute
     on, off = (
@@ -89,7 +89,7 @@ def test_simultaneous_weights(case):
 @numba.njit
 def exponentiate(values):
     for row in range(len(values)):
-        lanes.store(values, row, lanes.exp(lanes.load(values, row)))
+        vectors.store(values, row, words.exp(vectors.load(values, row)))
 
 
 def test_exp():
@@ -104,9 +104,9 @@ log_marginal = numba.njit(lambda *arguments: _log_marginal(*arguments))
 
 
 @given(st.integers(1, 300), st.floats(0, 12), st.floats(-10, 10))
-def test_log_marginal(words, a, b):
-    rng = np.random.default_rng(words)
-    log_ratios, traits = rng.uniform(-25, 25, (words + 1, 64)), rng.uniform(-4, 4, (words, 64))
+def test_log_marginal(size, a, b):
+    rng = np.random.default_rng(size)
+    log_ratios, traits = rng.uniform(-25, 25, (size + 1, 64)), rng.uniform(-4, 4, (size, 64))
     logits = a * traits + b
     expected = (np.logaddexp(0, logits + log_ratios[:-1]) - np.logaddexp(0, logits)).sum()
     ratios, traits = np.exp(log_ratios).astype("f4"), traits.astype("f4")
@@ -119,7 +119,7 @@ def test_traits_follow_their_conditional(attributes, steepest, share):
     q = QMatrix.of(np.eye(attributes))
     chain = Chain(pose(np.zeros((persons, attributes), np.int8), q, "dina", Sampling()), rng)
     profile = rng.random(attributes) < share
-    chain.examinees.mastered[:] = lanes.to_words(np.tile(profile[:, None], persons))
+    chain.examinees.mastered[:] = words.to_words(np.tile(profile[:, None], persons))
     slopes, intercepts = rng.uniform(0, steepest, attributes), rng.normal(0, 2, attributes)
     chain.prior.parameters[1:] = slopes, intercepts
     chain.prior.update(False)
@@ -150,12 +150,16 @@ def draw_variates(stream, states, shape, singles, blocks):
         singles[0, place] = variates.normal(stream)
         singles[1, place] = variates.log_gamma(stream, shape)
     for row in range(len(blocks)):
-        lanes.store(blocks, row, variates.uniform_lanes(states))
+        vectors.store(blocks, row, variates.uniform_lanes(states))
 
 
 @pytest.mark.parametrize("shape", [1e-9, 0.3, 1.0, 7.5, 1e6])
 def test_variates(shape):
-    rng, singles, blocks = np.random.default_rng(5), np.empty((2, 50_000)), lanes.rows(4000)
+    rng, singles, blocks = (
+        np.random.default_rng(5),
+        np.empty((2, 50_000)),
+        vectors.rows(4000, np.float32),
+    )
     draw_variates(variates.new_stream(rng), variates.new_lane_streams(rng), shape, singles, blocks)
     assert stats.kstest(singles[0], "norm").pvalue > 0.001
     assert abs(singles[1].mean() - digamma(shape)) < 4 * np.sqrt(polygamma(1, shape) / 50_000)

@@ -8,9 +8,9 @@ import pytest
 from psysim.cdm.gibbs import dirichlet
 from psysim.cdm.gibbs.chain import Chain
 from psysim.cdm.gibbs.convergence import bulk_ess
-from psysim.cdm.gibbs.lanes import to_words
 from psysim.cdm.gibbs.sampler import pose, sample
 from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.gibbs.words import to_words
 from psysim.cdm.models import Layout
 from psysim.cdm.qmatrix import QMatrix, step_outcomes
 from tests.gibbs.plain import population_prior, simulate, step_prior
@@ -68,6 +68,7 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
         ("dino", {}, None),
         ("dino", {"delta": 1}, "divergent"),
         ("gdina", {}, None),
+        ("gdina", {"delta": 1, "shrink_from": 2, "shrinkage_prior": (2, 0.3)}, None),
         ("gdina", {"delta": 0.3, "coefficient_prior": "truncated-normal"}, None),
         ("gdina", {"delta": 0.5, "coefficient_prior": "normal"}, "linear"),
     ],
@@ -88,7 +89,7 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
     "model, settings",
     [
         ("dina", {}),
-        ("gdina", {"delta": 0.8}),
+        ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}),
         ("gdina", {"sampler": "simultaneous"}),
         ("dino", {"sampler": "simultaneous", "delta": 2}),
     ],
@@ -120,7 +121,9 @@ def test_joint_distribution(model, settings):
 
 @pytest.mark.parametrize("model, settings", [("dina", {"delta": 1}), ("gdina", {})])
 def test_sequential_agrees_with_simultaneous(model, settings):
-    items, _, scores = simulate(3, model, persons=300, attributes=4, items=16)
+    items, _, scores = simulate(
+        3, model, persons=300, attributes=4, items=16, structure="identifiable"
+    )
     rng = np.random.default_rng(3)
     scores[rng.random(scores.shape) < 0.1] = -1
     one, other = (

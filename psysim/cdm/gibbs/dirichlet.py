@@ -10,21 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import (
-    EVERYONE,
-    NO_ONE,
-    WIDTH,
-    count,
-    exp,
-    inline,
-    lane_kernel,
-    load,
-    rows,
-    store,
-    where,
-)
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
+from psysim.cdm.gibbs.vectors import load, rows, store
+from psysim.cdm.gibbs.words import EVERYONE, NO_ONE, WIDTH, count, exp, inline, lane_kernel, where
 from psysim.cdm.hierarchy import AllowedProfiles, allowed_profiles
 from psysim.cdm.profiles import pack, unpack
 from psysim.numerics.hashing import mix
@@ -61,7 +50,7 @@ class Dirichlet:
             self._keys = np.zeros(4 << persons.bit_length(), np.uint64)
             self._places = np.zeros(persons, np.uint32)
             self._counts = np.zeros(2 * len(self._keys), np.int32)
-        self._scratch = rows(3)
+        self._scratch = rows(3, np.float32)
 
     @cached_property
     def allowed(self) -> np.ndarray:

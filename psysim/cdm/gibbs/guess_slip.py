@@ -4,9 +4,9 @@ from math import exp, log, log1p
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import lane_kernel
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform
+from psysim.cdm.gibbs.words import lane_kernel
 from psysim.cdm.models import Layout
 
 

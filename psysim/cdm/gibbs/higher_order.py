@@ -4,17 +4,6 @@ import math
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import (
-    WIDTH,
-    exp,
-    inline,
-    lane_kernel,
-    load,
-    repeat,
-    rows,
-    split,
-    store,
-)
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.trait import (
@@ -28,6 +17,8 @@ from psysim.cdm.gibbs.trait import (
     new_grid,
 )
 from psysim.cdm.gibbs.variates import new_stream, normal, uniform, uniform_lanes
+from psysim.cdm.gibbs.vectors import load, rows, store, total
+from psysim.cdm.gibbs.words import WIDTH, exp, inline, lane_kernel, repeat, split
 from psysim.cdm.links import logistic
 from psysim.cdm.populations import mix_independent
 
@@ -45,12 +36,15 @@ class HigherOrder:
     ) -> None:
         attributes, words = examinees.mastered.shape
         self.parameters = rng.uniform((0.0, 0.5, -1.0), (1, 2, 1), (attributes, 3)).T.copy()
-        self.traits = rows(words)
+        self.traits = rows(words, np.float32)
         self._answers, self._examinees = answers, examinees
         self._grid, self._sums = new_grid(attributes), np.zeros((2, attributes))
         self._prior = np.array([sampling.trait_slope_prior, sampling.trait_intercept_prior])
-        self._below, self._node_sums = rows(self._grid.shape[1]), rows(attributes)
-        self._ratios = rows(words + 1)
+        self._below, self._node_sums = (
+            rows(self._grid.shape[1], np.float32),
+            rows(attributes, np.float32),
+        )
+        self._ratios = rows(words + 1, np.float32)
         self._stream = new_stream(rng)
 
     def update(self, settling: bool) -> None:
@@ -104,14 +98,11 @@ def _log_marginal(ratios: np.ndarray, traits: np.ndarray, a: float, b: float) ->
         odds = exp(load(traits, word) * a + b)
         product, power = split(product * ((load(ratios, word) * odds + 1) / (odds + 1)))
         powers = powers + power
-    spare, whole, all_powers = len(traits), 1.0, np.int64(0)
+    spare, whole = len(traits), 1.0
     store(ratios, spare, product)
     for lane in range(WIDTH):
         whole *= ratios[spare, lane]
-    store(ratios, spare, powers)
-    for lane in range(WIDTH):
-        all_powers += np.int32(ratios[spare, lane])
-    return math.log(whole) + all_powers * math.log(2)
+    return math.log(whole) + total(powers) * math.log(2)
 
 
 @inline

@@ -4,22 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import (
+from psysim.cdm.gibbs.variates import new_lane_streams
+from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
+from psysim.cdm.gibbs.words import (
     EVERYONE,
     NO_ONE,
     WIDTH,
-    Lanes,
     count,
     inline,
     lane_kernel,
-    load,
     repeat,
-    rows,
-    store,
     to_words,
     where,
 )
-from psysim.cdm.gibbs.variates import new_lane_streams
 from psysim.cdm.models import Layout, in_blocks
 from psysim.cdm.qmatrix import step_outcomes
 
@@ -75,7 +72,7 @@ class Examinees(NamedTuple):
 def new_examinees(profiles: np.ndarray, layout: Layout, rng: np.random.Generator) -> Examinees:
     mastered = to_words(profiles.T)
     members = np.zeros(1 << layout.widths.max(), np.uint64)
-    return Examinees(mastered, rows(mastered.size), members, new_lane_streams(rng))
+    return Examinees(mastered, rows(mastered.size, np.float32), members, new_lane_streams(rng))
 
 
 @inline

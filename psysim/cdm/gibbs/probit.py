@@ -2,22 +2,26 @@
 
 The coefficients λ have independent normal priors, cut to the region that `coefficient_prior`
 names. Answers enter through each group's counts, so there is no latent normal for each answer.
+
+Fixed SDs fail on a step with many attributes: its many coefficients add up to groups that lie far
+apart, and the chain escapes that by emptying them. There, each SD is divided by the number of
+coefficients of its order, and the main effects and the interactions each share an unknown factor.
 """
 
-from math import erfc, inf, log, sqrt
+from math import comb, erfc, exp, inf, log, sqrt
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import count, inline, lane_kernel
 from psysim.cdm.gibbs.settings import Sampling
-from psysim.cdm.gibbs.variates import new_stream, uniform
+from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform
+from psysim.cdm.gibbs.words import count, inline, lane_kernel
 from psysim.cdm.models import Layout
 
 # A group with fewer attributes than this lies below each group that adds one attribute to it.
 _ORDERED_BELOW = {"normal": 0, "truncated-normal": 1, "monotone": 64}
 
-# The rows of the table of cells.
-_ETA, _OFFSET, _PRECISION = range(3)  # η; λ less its prior mean; the prior's precision
+# The rows of the table of cells: η, λ less its prior mean, and the precision shrunk and unshrunk.
+_ETA, _OFFSET, _PRECISION, _BASE_PRECISION = range(4)
 
 
 class Probit:
@@ -30,7 +34,12 @@ class Probit:
         coefficients = np.select([order == 0, order == 1], [baseline, main_effect])
         priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
         mean, sd = np.array(priors)[np.minimum(order, 2)].T
-        self._cells = np.array([baseline + order * main_effect, coefficients - mean, sd**-2])
+        self._wide = np.flatnonzero(layout.widths >= sampling.shrink_from)
+        for cell in np.flatnonzero(np.isin(layout.step_of, self._wide)):
+            sd[cell] /= comb(layout.widths[layout.step_of[cell]], order[cell])
+        eta = baseline + order * main_effect
+        self._cells = np.array([eta, coefficients - mean, sd**-2, sd**-2])
+        self._shrinkage_prior = sampling.shrinkage_prior
         self._cell_start = layout.offsets
         self._ordered_below = _ORDERED_BELOW[sampling.coefficient_prior]
         self._stream = new_stream(rng)
@@ -47,6 +56,35 @@ class Probit:
             self.probabilities,
             self.log_chance,
         )
+        if len(self._wide):
+            _shrink(self._wide, self._cell_start, *self._shrinkage_prior, self._stream, self._cells)
+
+
+@lane_kernel
+def _shrink(
+    steps: np.ndarray,
+    cell_start: np.ndarray,
+    shape: float,
+    rate: float,
+    stream: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Draw each factor on n precisions p from Gamma(shape + n / 2, rate + Σ p (λ − mean)² / 2).
+
+    The intercept and the last interaction, which are all that DINA needs, are never shrunk.
+    """
+    for step in steps:
+        first, last = cell_start[step], cell_start[step + 1] - 1
+        for interactions in range(2):
+            number, squares = 0, 0.0
+            for cell in range(first + 1, last):
+                if (count(cell - first) > 1) == interactions:
+                    number += 1
+                    squares += cells[_BASE_PRECISION, cell] * cells[_OFFSET, cell] ** 2
+            factor = exp(log_gamma(stream, shape + number / 2)) / (rate + squares / 2)
+            for cell in range(first + 1, last):
+                if (count(cell - first) > 1) == interactions:
+                    cells[_PRECISION, cell] = factor * cells[_BASE_PRECISION, cell]
 
 
 @lane_kernel

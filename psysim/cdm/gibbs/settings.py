@@ -45,6 +45,11 @@ class Sampling(Settings):
     """G-DINA: mean and SD of the normal prior on each main effect."""
     interaction_prior: NormalPrior = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each interaction."""
+    shrink_from: int = Field(4, ge=2)
+    """G-DINA: an item with this many attributes or more has too many coefficients for fixed SDs,
+    and learns how far to shrink them. 13 turns this off."""
+    shrinkage_prior: tuple[Shape, Annotated[float, Field(ge=1e-4, le=1e6)]] = (0.5, 0.02)
+    """G-DINA: shape and rate of the Gamma prior on the factor that multiplies those precisions."""
 
     @model_validator(mode="after")
     def _delta_has_its_prior(self) -> Self:

@@ -4,23 +4,11 @@ import numpy as np
 
 from psysim.cdm.gibbs.dirichlet import Dirichlet
 from psysim.cdm.gibbs.higher_order import HigherOrder
-from psysim.cdm.gibbs.lanes import (
-    NO_ONE,
-    WIDTH,
-    Lanes,
-    count,
-    exp,
-    inline,
-    lane_kernel,
-    load,
-    repeat,
-    rows,
-    store,
-    where,
-)
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, gain
 from psysim.cdm.gibbs.trait import INTERCEPT, SLOPE
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
+from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
+from psysim.cdm.gibbs.words import NO_ONE, WIDTH, count, exp, inline, lane_kernel, repeat, where
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import all_profiles
 
@@ -41,12 +29,15 @@ class Simultaneous:
         attributes, words = examinees.mastered.shape
         self._answers, self._examinees, self._prior = answers, examinees, prior
         self._cells = np.ascontiguousarray(layout.index(all_profiles(attributes)), np.uint32)
-        self._weights, self._path = rows(2**attributes), rows(attributes + 1)
+        self._weights, self._path = (
+            rows(2**attributes, np.float32),
+            rows(attributes + 1, np.float32),
+        )
         self._stream = new_stream(rng)
         # Each prior fills its own part of log P(α) = log π_α + Σ α_k (a_k θ + b_k) + constant.
         if isinstance(prior, Dirichlet):
             self._log_proportions = np.full(2**attributes, -np.inf)
-            self._lines, self._traits = np.zeros((3, attributes)), rows(words)
+            self._lines, self._traits = np.zeros((3, attributes)), rows(words, np.float32)
             self._codes = prior.codes
         else:
             self._log_proportions = np.zeros(2**attributes)

@@ -8,20 +8,10 @@ import math
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import (
-    EXP_LIMIT,
-    WIDTH,
-    count,
-    exp,
-    inline,
-    lane_kernel,
-    load,
-    repeat,
-    store,
-    where,
-)
 from psysim.cdm.gibbs.likelihood import Examinees
 from psysim.cdm.gibbs.variates import normal, uniform, uniform_lanes
+from psysim.cdm.gibbs.vectors import load, store, total
+from psysim.cdm.gibbs.words import EXP_LIMIT, count, exp, inline, lane_kernel, repeat, where
 from psysim.cdm.populations import trait_grid
 from psysim.numerics.jit import helper
 
@@ -115,10 +105,10 @@ def draw_traits(
             store(node_sums, attribute, where(masters, so_far + drawn, so_far))
 
     for attribute in range(attributes):
-        total = np.int64(0)  # whole node numbers, which float32 adds without error
-        for lane in range(WIDTH):
-            total += np.int32(node_sums[attribute, lane])
-        sums[_MASTERS_TRAITS, attribute] = total * spacing + lowest * sums[_MASTERS, attribute]
+        nodes_in_all = total(load(node_sums, attribute))  # of whole numbers, so exact in float32
+        sums[_MASTERS_TRAITS, attribute] = (
+            nodes_in_all * spacing + lowest * sums[_MASTERS, attribute]
+        )
 
 
 @helper(_nrt=False)

@@ -8,15 +8,8 @@ from math import cos, log, pi, sqrt
 
 import numpy as np
 
-from psysim.cdm.gibbs.lanes import (
-    BITS_OF_1,
-    Lanes,
-    inline,
-    load,
-    reinterpret,
-    rows,
-    store,
-)
+from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
+from psysim.cdm.gibbs.words import BITS_OF_1, inline, reinterpret
 from psysim.numerics.hashing import draw_key, mix
 from psysim.numerics.jit import helper
 
@@ -30,7 +23,7 @@ def new_stream(rng: np.random.Generator) -> np.ndarray:
 
 def new_lane_streams(rng: np.random.Generator) -> np.ndarray:
     """Return the states of 64 xoshiro128+ generators."""
-    states = rows(4, dtype=np.uint32)
+    states = rows(4, np.uint32)
     states[:] = rng.integers(1, 1 << 32, states.shape)
     return states
 

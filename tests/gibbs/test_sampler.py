@@ -1,0 +1,223 @@
+"""The sampler as its callers see it: results, convergence, sizes and refusals."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtri, softmax
+
+from psysim.cdm.gibbs.convergence import Convergence
+from psysim.cdm.gibbs.sampler import lengths, sample
+from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.populations import Population, profile_probabilities
+from psysim.cdm.profiles import all_profiles
+from psysim.cdm.qmatrix import QMatrix
+from psysim.errors import InputError
+from psysim.io.qmatrices import read_q
+from psysim.io.responses import read_responses
+from tests.gibbs.plain import simulate
+
+# The reference estimates are not monotone.
+UNCONSTRAINED = {"coefficient_prior": "normal", "iterations": 2400, "chains": 1}
+
+
+def fit(scores, q, model="dina", hierarchy=None, threads=1, **settings):
+    rng = np.random.default_rng(0)
+    return sample(scores, q, model, Sampling(**settings), rng, hierarchy, threads)
+
+
+def fit_folder(folder, model, **settings):
+    q = read_q(folder / "q.csv")
+    scores = read_responses(folder / "responses.csv", q.items, q.highest_scores).scores
+    return fit(scores, q, model, **settings)
+
+
+def reference_probabilities(folder, layout):
+    table = pd.read_csv(folder / "items.csv", dtype={"pattern": str})
+    if layout.has_gate:
+        return np.column_stack([table.guess, 1 - table.slip]).ravel()
+    q, steps = layout.q, layout.step_of
+    keys = np.array(q.items)[q.step_item[steps]], q.step_numbers[steps], layout.patterns()
+    by_group = table.set_index(["item", "step", "pattern"]).probability
+    return by_group[list(zip(*keys, strict=True))].to_numpy()
+
+
+@pytest.mark.parametrize("prior", ["higher-order", "dirichlet"])
+@pytest.mark.parametrize(
+    "name, model",
+    [("dina", "dina"), ("dina_missing", "dina"), ("dino", "dino"), ("gdina", "gdina")],
+)
+def test_means_lie_close_to_the_estimates_of_gdina(shared, name, model, prior):
+    folder = shared / "reference/cdm" / name
+    posterior = fit_folder(folder, model, prior=prior, **UNCONSTRAINED)
+    gaps = abs(posterior.items.probability - reference_probabilities(folder, posterior.layout))
+    assert gaps.mean() < (0.008 if model == "gdina" else 0.003)
+    assert (gaps < 2.5 * posterior.item_summary.sd).all()
+    persons = pd.read_csv(folder / "persons.csv", dtype={"map": str})
+    assert abs(posterior.mastery - persons.iloc[:, 1:-1].to_numpy()).mean() < 0.01
+    theirs = np.array([list(profile) for profile in persons["map"]]) == "1"
+    assert (posterior.profile == theirs).all(1).mean() > 0.95
+
+
+def test_step_scores_lie_close_to_the_estimates_of_gdina(shared):
+    folder = shared / "reference/cdm/seq_gdina"
+    posterior = fit_folder(folder, "gdina", **UNCONSTRAINED)
+    gaps = abs(posterior.items.probability - reference_probabilities(folder, posterior.layout))
+    assert gaps[posterior.item_summary.sd < 0.04].mean() < 0.015
+    persons = pd.read_csv(folder / "persons.csv")
+    assert abs(posterior.mastery - persons.iloc[:, 1:-1].to_numpy()).mean() < 0.015
+
+
+@pytest.mark.parametrize("model", ["dina", "gdina"])
+def test_ecpe_lies_close_to_the_estimates_of_gdina(shared, model):
+    posterior = fit_folder(shared / "data/ecpe", model, iterations=6000, chains=1)
+    theirs = reference_probabilities(shared / f"reference/cdm/real/ecpe_{model}", posterior.layout)
+    well_known = posterior.item_summary.sd < 0.03  # hardly anyone is in the other groups
+    assert well_known.sum() >= 56
+    assert abs(posterior.items.probability - theirs)[well_known].mean() < 0.004
+
+
+def test_fifteen_attributes_are_classified_almost_as_well_as_by_the_true_parameters():
+    items, truth, scores = simulate(1, persons=2000, correlation=0.7, attributes=15)
+    posterior = fit(scores, items.q, iterations=3000, chains=1)
+    profiles = all_profiles(15)
+    passing = items.passing(profiles)
+    log_prior = np.log(profile_probabilities(Population(correlation=0.7), items.q.attributes))
+    base, gains = log_prior + np.log1p(-passing).sum(1), np.log(passing / (1 - passing)).T
+    blocks = np.array_split(scores, 20)
+    best = np.concatenate([softmax(y @ gains + base, axis=1) @ profiles for y in blocks]) > 0.5
+    assert (posterior.profile == truth).mean() > (best == truth).mean() - 0.01
+    assert not posterior.joint
+    assert posterior.proportions @ posterior.profiles == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("settings", [{}, {"delta": 1e-15}])
+def test_sixty_four_attributes_need_no_table_of_profiles(settings):
+    items, truth, scores = simulate(2, "gdina", persons=300, attributes=64, items=200)
+    fit(scores, items.q, "gdina", iterations=12, chains=1, **settings)  # compiles
+    tracemalloc.start()
+    posterior = fit(scores, items.q, "gdina", iterations=150, chains=1, **settings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+    assert (posterior.profile == truth).mean() > 0.78
+
+
+@pytest.mark.parametrize("model", ["dina", "gdina"])
+def test_large_data_leave_their_start_behind_quickly(model):
+    items, truth, scores = simulate(3, model, persons=100_000, attributes=3, items=20)
+    posterior = fit(scores, items.q, model, iterations=600, chains=1)
+    assert posterior.items.probability == pytest.approx(items.probability, abs=0.03)
+    assert posterior.prevalence == pytest.approx(truth.mean(0), abs=0.01)
+    assert (posterior.population_draws["trait_slope"].std(1) > 0.001).all()
+
+
+@pytest.mark.parametrize("truth", ["dina", "acdm", "gdina"])
+def test_gdina_recovers_items_with_many_attributes(truth):
+    items, profiles, scores = simulate(12, truth, 1000, attributes=6, fewest=3, most=5)
+    fitted = fit(scores, items.q, "gdina", iterations=900, chains=1).items
+    assert np.sqrt(np.mean((fitted.passing(profiles) - items.passing(profiles)) ** 2)) < 0.08
+
+
+def test_chains_go_on_until_they_have_converged():
+    items, _, scores = simulate(4, attributes=3, items=12, structure="identifiable")
+    posterior = fit(scores, items.q)
+    assert posterior.convergence.converged
+    assert posterior.convergence.sentence.startswith("Converged after 4 chains")
+    assert posterior.iterations > 1000
+    shorter = fit(scores, items.q, max_iterations=posterior.iterations // 3)
+    assert shorter.iterations == posterior.iterations // 3
+    assert not shorter.convergence.converged
+    assert shorter.draws().attrs["convergence"].startswith("NOT converged")
+
+
+def test_the_limit_falls_with_the_size_of_the_data():
+    assert lengths(Sampling(), 2000) == [1000, 3000, 9000, 27_000, 81_000]
+    assert lengths(Sampling(), 10**6) == [1000, 3000]
+    assert lengths(Sampling(max_iterations=5000), 10**6) == [1666, 5000]
+    assert lengths(Sampling(iterations=50), 10) == [50]
+
+
+def test_a_stray_chain_or_a_drift_is_not_called_converged():
+    draws = np.random.default_rng(5).normal(size=(4, 1000, 3))
+    assert Convergence(draws, 1500).converged and Convergence(draws[:1], 1500).converged
+    assert not Convergence(draws[:, :50], 75).converged
+    draws[0, 500:, 1] += 1.5
+    assert Convergence(draws, 1500).rhat > 1.05 and Convergence(draws[:1], 1500).rhat > 1.05
+
+
+def test_draws_are_labelled_as_arviz_wants_them():
+    import arviz_stats.base
+
+    items, _, scores = simulate(6, "gdina", attributes=3, items=5, steps=2)
+    posterior = fit(scores, items.q, "gdina", iterations=9000, chains=2)
+    draws, table = posterior.draws(), posterior.diagnostics().set_index("parameter")
+    assert draws.probability.dims == ("chain", "draw", "group")
+    assert draws.sizes["chain"] == 2 and draws.sizes["draw"] == 2000
+    slip, row = draws.slip.sel(item="I2 step 1"), table.loc["slip[I2 step 1]"]
+    assert slip.values == pytest.approx(1 - draws.probability.sel(group="I2 step 1 1").values)
+    assert row.rhat == pytest.approx(arviz_stats.base.array_stats.rhat(slip.values))
+    assert ((row.lower < slip) & (slip < row.upper)).mean() == pytest.approx(0.95, abs=0.002)
+
+
+@pytest.mark.parametrize("prior", ["monotone", "truncated-normal", "normal"])
+def test_each_coefficient_prior_keeps_its_own_order_and_no_more(prior):
+    items, profiles, scores = simulate(7, "gdina", persons=2000, attributes=2, items=15)
+    rng = np.random.default_rng(7)
+    groups = profiles @ [1, 2]
+    scores[:, 2] = rng.random(2000) < np.array([0.16, 0.5, 0.5, 0.31])[groups]
+    scores[:, 3] = rng.random(2000) < np.array([0.5, 0.2, 0.6, 0.8])[groups]
+    posterior = fit(scores, items.q, "gdina", coefficient_prior=prior, iterations=600, chains=1)
+    falls, negative = ndtri(posterior.item_draws[0, :, 4:12]).reshape(-1, 2, 4).transpose(1, 2, 0)
+    assert (falls[3] >= falls[1] - 1e-9).all() == (prior == "monotone")
+    assert (negative[1] >= negative[0] - 1e-9).all() == (prior != "normal")
+
+
+@pytest.mark.parametrize("sampler", ["sequential", "simultaneous"])
+def test_a_hierarchy_leaves_only_its_profiles(sampler):
+    design = {"correlation": None, "hierarchy": "linear", "structure": "identifiable"}
+    items, truth, scores = simulate(8, persons=2000, attributes=4, **design)
+    posterior = fit(scores, items.q, hierarchy="linear", sampler=sampler, iterations=600)
+    assert (posterior.prior, posterior.delta, len(posterior.profiles)) == ("dirichlet", 1, 5)
+    assert posterior.proportions == pytest.approx(np.bincount(truth.sum(1)) / 2000, abs=0.04)
+    assert (np.diff(posterior.profile.astype(int)) <= 0).all()
+    assert (posterior.profile == truth).mean() > 0.9
+
+
+def test_delta_shrinks_with_the_number_of_profiles():
+    items, _, scores = simulate(9, persons=20, attributes=10)
+    assert fit(scores, items.q, prior="dirichlet", iterations=12).delta == 0.25
+
+
+def test_a_person_or_item_without_answers_keeps_the_prior():
+    items, _, scores = simulate(10, attributes=3, items=12)
+    scores[0], scores[:, -1] = -1, -1
+    posterior = fit(scores, items.q, iterations=3000)
+    assert posterior.mastery[0] == pytest.approx(posterior.prevalence, abs=0.03)
+    assert posterior.items.probability[-2:] == pytest.approx([1 / 3, 2 / 3], abs=0.015)
+
+
+def test_threads_change_nothing():
+    items, _, scores = simulate(11, persons=6000)
+    one, two = (fit(scores, items.q, threads=threads, iterations=60) for threads in (1, 2))
+    assert (one.item_draws == two.item_draws).all() and (one.mastery == two.mastery).all()
+
+
+@pytest.mark.parametrize(
+    "needs, arguments, message",
+    [
+        (np.eye(50), {"sampler": "simultaneous"}, "at most 16 attributes. The sequential"),
+        (np.eye(3), {"model": "rrum"}, "but not rrum"),
+        (np.eye(3), {"prior": "higher-order", "hierarchy": "linear"}, "Use the prior dirichlet"),
+        (np.ones((6, 12)), {"model": "gdina"}, "24,576 item parameters"),
+    ],
+)
+def test_refusals(needs, arguments, message):
+    with pytest.raises(InputError, match=message):
+        fit(np.zeros((5, len(needs)), np.int8), QMatrix.of(needs), **arguments)
+
+
+def test_delta_is_refused_beside_the_higher_order_prior():
+    with pytest.raises(InputError, match="delta belongs to the Dirichlet prior"):
+        Sampling.checked({"prior": "higher-order", "delta": 1})
