@@ -13,13 +13,17 @@ factors:
     none: {exposure: none}
     randomesque: {exposure: randomesque, randomesque_items: 5}
     sympson-hetter: {exposure: sympson-hetter, exposure_target: 0.2}
-    a-stratified: {selection: a-stratified, strata: 4}
+    a-stratified: {selection: a-stratified, strata: 4, start_spread: 1}
     progressive: {exposure: progressive, exposure_target: 0.2}
 
 report:
   aim: >-
     See how much precision each kind of exposure control gives up, and how much more evenly it
     uses a bank of 520 three-parameter items.
+  notes:
+    - >-
+      Stratification has no random element, so its tests start at a random ability between −1
+      and 1. From a common start, everyone would get the same first item.
   labels:
     control: Exposure control
     rmse: RMSE

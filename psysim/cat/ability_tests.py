@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from math import log
 from statistics import NormalDist
 
@@ -18,7 +17,7 @@ from psysim.cat.loop import Administered, give_tests, rows_that_fit
 from psysim.cat.own_rules import RULE_ARGUMENTS, check_own_rules, own_criterion, own_stop
 from psysim.errors import InputError
 from psysim.irt.bank import Bank
-from psysim.irt.estimators import ESTIMATOR_ARGUMENTS, Estimates, Estimator, block_size
+from psysim.irt.estimators import ESTIMATOR_ARGUMENTS, Estimates, Estimator, block_size, normalised
 from psysim.irt.grids import Grid, grid_for
 from psysim.irt.models import log_probabilities
 from psysim.irt.own_functions import Arguments, arguments_of
@@ -31,21 +30,6 @@ class AbilityTests(Administered):
     final: Estimates
     passed: np.ndarray | None  # with a cut score
     path: Estimates | None  # examinees × positions; the last position holds the final estimate
-
-    @property
-    def theta_path(self) -> np.ndarray:
-        assert self.path
-        return self.path.theta
-
-    @property
-    def se_path(self) -> np.ndarray:
-        assert self.path
-        return self.path.se
-
-    @property
-    def flag_path(self) -> np.ndarray:
-        assert self.path
-        return self.path.flag
 
 
 def check_design(design: AbilityDesign, bank: Bank) -> None:
@@ -77,7 +61,7 @@ def run_tests(
 
     Sympson-Hetter is calibrated on `draw_abilities`, by default the prior.
     """
-    draw = draw_abilities or partial(rng.normal, design.prior_mean, design.prior_sd)
+    draw = draw_abilities or (lambda count: rng.normal(design.prior_mean, design.prior_sd, count))
     tests, examiner = give_tests(
         design,
         examinees,
@@ -148,7 +132,6 @@ class AbilityExaminer:
         if self.design.start_spread:
             self.theta += self.design.start_spread * self._rng.uniform(-1, 1, len(self.theta))
         self._estimator = Estimator(self.bank, self._interim, self.theta, self._length)
-        self._bayesian = self._estimator if self._interim.estimator == "eap" else None
 
     def criterion(self, block: Block) -> Criterion | None:
         if isinstance(self.design.selection, OwnFunction):
@@ -156,11 +139,15 @@ class AbilityExaminer:
         return RULES[self.design.selection](self, block)
 
     def posterior(self, block: Block) -> tuple[Grid, np.ndarray]:
-        if self._bayesian is None:
-            eap = self.design.estimation("eap")
-            self._bayesian = Estimator(self.bank, eap, self.theta.copy(), self._length)
-        self._bayesian.update(block)
-        return self._bayesian.grid, self._bayesian.posterior(block)
+        grid = grid_for(self.bank, self.design.estimation("eap"), self._length).in_logs
+        if block.count == self.design.random_start:
+            self._logs = np.tile(grid.prior, (len(self.theta), 1))
+            self._added = 0
+        for position in range(self._added, block.count):
+            given = block.items[block.active, position], block.scores[block.active, position]
+            self._logs[block.active] += grid.table[given]
+        self._added = block.count
+        return grid, normalised(self._logs[block.active])
 
     def update(self, block: Block) -> None:
         self._estimator.update(block)

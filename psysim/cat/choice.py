@@ -3,20 +3,36 @@
 import numpy as np
 
 from psysim.cat.block import Block, Criterion
-from psysim.cat.choice_kernels import OPEN, WITHHELD, choose_at_random, choose_best, item_mask
+from psysim.cat.choice_kernels import (
+    OPEN,
+    TRIED,
+    WITHHELD,
+    choose_at_random,
+    choose_best,
+    choose_plainly,
+    item_mask,
+)
 from psysim.cat.content import Content
 from psysim.cat.design import Administration
+from psysim.irt.item_kernels import LOGISTIC
 
 
 class Chooser:
     def __init__(
-        self, design: Administration, item_count: int, content: Content | None, key: int
+        self,
+        design: Administration,
+        item_count: int,
+        block_size: int,
+        content: Content | None,
+        key: int,
     ) -> None:
         self._content, self._key, self._mask = content, key, item_mask(item_count)
         self._areas = content.members if content else np.ones((1, item_count), bool)
         among = design.randomesque_items if "randomesque" in design.controls else 1
         self._best = np.zeros((min(among, item_count), 2))
         self._progressive = "progressive" in design.controls
+        self._plain = among == 1 and not self._progressive and not content
+        self._shortlist = np.zeros((TRIED + 1) * (block_size + 1) + item_count, np.uint32)
 
     def choose(self, block: Block, criterion: Criterion | None) -> bool:
         """Put an item at each active examinee's next position; without a criterion, at random.
@@ -26,6 +42,12 @@ class Chooser:
         """
         active, areas = block.active, self._areas
         places, groups = np.arange(len(active)), np.zeros(len(active), np.intp)
+        if self._plain and criterion and criterion.kind == LOGISTIC:
+            state = active, block.closed, block.items, block.count
+            rule = criterion.values, criterion.theta, *self._bounds(criterion)
+            places = places[: choose_plainly(*state, *rule, self._shortlist, places)]
+            if not len(places):
+                return True
         priorities = self._content.priorities(block) if self._content else None
         preferred = criterion.preferred if criterion else None
         for _ in range(len(areas)):
@@ -53,8 +75,10 @@ class Chooser:
         common = *eligibility, self._key ^ block.count, block.rows.start, block.items, block.count
         if criterion is None:
             return choose_at_random(*common)
-        ranking = criterion.ranking
-        rule = criterion.kind, criterion.values, criterion.theta
-        bounds = ranking.keys, self._mask, ranking.low, ranking.spacing
+        rule = criterion.kind, criterion.values, criterion.theta, *self._bounds(criterion)
         progress = block.count / block.items.shape[1] if self._progressive else 1.0
-        return choose_best(*common, *rule, *bounds, progress, self._best)
+        return choose_best(*common, *rule, progress, self._best)
+
+    def _bounds(self, criterion: Criterion) -> tuple[np.ndarray, int, float, float]:
+        ranking = criterion.ranking
+        return ranking.keys, self._mask, ranking.low, ranking.spacing

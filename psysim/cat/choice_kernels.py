@@ -7,13 +7,21 @@ close it, and return for how many examinees nothing was eligible.
 
 import numpy as np
 
-from psysim.irt.item_kernels import MODELS, inline, item_information, lean_kernel
+from psysim.irt.item_kernels import (
+    MODELS,
+    inline,
+    item_information,
+    lean_kernel,
+    logistic_information,
+)
 from psysim.numerics.hashing import uniform
 
 OPEN, WITHHELD, CLOSED = range(3)
 
 # What is maximised: an index into MODELS for Fisher information, or one of these.
 NEARNESS, GIVEN = len(MODELS), len(MODELS) + 1
+
+TRIED = 3
 
 
 def rank(bounds: np.ndarray) -> np.ndarray:
@@ -31,6 +39,17 @@ def item_mask(item_count: int) -> int:
 
 
 @inline
+def _bound(key: np.uint32, mask: int) -> np.float32:
+    return np.uint32(~key | mask).view(np.float32)
+
+
+@inline
+def _interval(theta: float, low: float, spacing: float, last: int) -> int:
+    interval = (theta - low) / spacing + 1
+    return int(interval if interval > 0 else 0) if interval < last else last
+
+
+@inline
 def _keep(value: float, item: int, found: int, among: int, best: np.ndarray) -> int:
     """Insert an item into the list of the `among` best, and return the list's length."""
     slot = found if found < among else among - 1
@@ -39,6 +58,50 @@ def _keep(value: float, item: int, found: int, among: int, best: np.ndarray) -> 
         slot -= 1
     best[slot, 0], best[slot, 1] = value, item
     return found + (found < among)
+
+
+@lean_kernel
+def choose_plainly(
+    active: np.ndarray,
+    closed: np.ndarray,
+    items: np.ndarray,
+    position: int,
+    parameters: np.ndarray,
+    theta: np.ndarray,
+    ranking: np.ndarray,
+    mask: int,
+    low: float,
+    spacing: float,
+    shortlist: np.ndarray,
+    left: np.ndarray,
+) -> int:
+    """Maximum information among logistic items, with hardly a branch to mispredict.
+
+    It tries the few open items with the highest bounds. Where the next one's bound does not
+    rule out the rest, it puts the examinee's place in `left`, for `choose_best`.
+    """
+    depth, unserved = min(position + TRIED + 1, ranking.shape[1]), 0
+    for place in range(len(active)):
+        row = active[place]
+        keys = ranking[_interval(theta[row], low, spacing, len(ranking) - 1)]
+        state, listed, found = closed[row], shortlist[place * (TRIED + 1) :], np.uint64(0)
+        for index in range(depth):
+            listed[found] = keys[index]  # what spills over is overwritten by the next examinee
+            found += np.uint64(state[np.uint64(keys[index] & mask)] == OPEN)
+        left[place] = found > TRIED
+    for place in range(len(active)):
+        row, listed = active[place], shortlist[place * (TRIED + 1) :]
+        chosen, highest = np.uint64(0), -1.0
+        for slot in range(TRIED):
+            item = np.uint64(listed[slot] & mask)
+            value = logistic_information(parameters, item, theta[row])
+            chosen, highest = (item, value) if value > highest else (chosen, highest)
+        if left[place] and _bound(listed[TRIED], mask) <= highest:
+            items[row, position], closed[row, chosen] = chosen, CLOSED
+        else:
+            left[unserved] = place
+            unserved += 1
+    return unserved
 
 
 @lean_kernel
@@ -69,14 +132,13 @@ def choose_best(
     is `values[place]`. The others are worked out exactly from the items' `values`, but only until
     the upper bounds in `ranking`, a row for each interval of θ, rule out the rest.
     """
-    unserved, top_row = 0, len(ranking) - 1
+    unserved = 0
     for place in places:
         row = active[place]
         state, permitted, ability = closed[row], allowed[groups[place]], 0.0
         if kind != GIVEN:
             ability = theta[row]
-        interval = (ability - low) / spacing + 1
-        keys = ranking[int(interval if interval > 0 else 0) if interval < top_row else top_row]
+        keys = ranking[_interval(ability, low, spacing, len(ranking) - 1)]
         share, noise, found = 1.0, 0.0, 0
         for finding_highest in range(int(progress < 1), -1, -1):
             among, found, threshold = 1 if finding_highest else len(best), 0, -np.inf
@@ -86,10 +148,10 @@ def choose_best(
                     if share * bound + noise <= threshold or state[item] > tolerated:
                         continue
                 else:
-                    item = np.int64(keys[index]) & mask
+                    item = int(keys[index] & mask)
                     if state[item] > tolerated:
                         continue
-                    bound = np.uint32(~keys[index] | mask).view(np.float32)
+                    bound = _bound(keys[index], mask)
                     if share * bound + noise <= threshold:
                         break
                 luck = noise * uniform(key, first_examinee + row, item) if noise else 0.0

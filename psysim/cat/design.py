@@ -93,7 +93,7 @@ class AbilityDesign(Administration, Estimation):
     def estimation(self, estimator: Estimator | OwnFunction | None = None) -> Estimation:
         """Return only the settings of the final estimator, or of another."""
         values = {name: getattr(self, name) for name in Estimation.model_fields}
-        return Estimation.model_construct(**values | {"estimator": estimator or self.estimator})
+        return Estimation.model_validate(values | {"estimator": estimator or self.estimator})
 
     @model_validator(mode="after")
     def _rules_have_what_they_need(self) -> Self:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from psysim.cat.block import Block, Criterion
+from psysim.cat.content import Content
 from psysim.cat.design import DiagnosisDesign
 from psysim.cat.loop import rows_that_fit
 from psysim.cat.own_rules import RULE_ARGUMENTS, own_criterion, own_stop
@@ -89,7 +90,7 @@ RULES: dict[str, Rule] = {rule.__name__: rule for rule in (kl, pwkl, mpwkl, gdi,
 
 
 class DiagnosisExaminer:
-    content = None
+    content: Content | None = None
 
     def __init__(
         self, bank: DiagnosticBank, design: DiagnosisDesign, count: int, rng: np.random.Generator

@@ -50,34 +50,14 @@ def withhold_by_chance(block: Block, chances: np.ndarray, rng: np.random.Generat
     """Hold each item's Sympson-Hetter lottery in advance, which comes to the same."""
     controlled = np.flatnonzero(chances < 1)
     lost = rng.random((len(block.items), len(controlled))) >= chances[controlled]
-    _withhold(block, controlled, lost)
+    block.closed[:, controlled] = np.maximum(block.closed[:, controlled], lost * np.uint8(WITHHELD))
 
 
-class RunningLimit:
-    """The restricted method (Revuelta and Ponsoda, 1998): no item's running rate passes a limit.
+def withhold_overused(block: Block, counts: np.ndarray, limit: float, examinees: int) -> None:
+    """The restricted method (Revuelta and Ponsoda, 1998), for a block of one examinee.
 
-    Examinees start in waves of at most 1% of them. An item that may be given r more times is open
-    to r examinees of the wave, so each sees the count so far and the places held by the others.
+    An item is open while its count so far is below limit × the examinees so far, this one
+    included, and another use would not take its final rate past the limit.
     """
-
-    def __init__(self, limit: float, item_count: int, examinees: int) -> None:
-        self._limit, self._examinees = limit, examinees
-        self._counts = np.zeros(item_count, int)
-
-    def wave(self, finished: int) -> int:
-        return max(min(finished // 16, self._examinees // 100), 1)
-
-    def withhold(self, block: Block, rng: np.random.Generator) -> None:
-        size = len(block.items)
-        in_all = max(floor(self._limit * self._examinees + 1e-9), 1)
-        room = min(ceil(self._limit * block.rows.stop - 1e-9), in_all) - self._counts
-        scarce = np.flatnonzero(room < size)
-        turns = (np.arange(size)[:, None] + rng.integers(size, size=len(scarce))) % size
-        _withhold(block, scarce, turns >= room[scarce])
-
-    def count(self, block: Block) -> None:
-        self._counts += item_counts(block.items, len(self._counts))
-
-
-def _withhold(block: Block, items: np.ndarray, from_whom: np.ndarray) -> None:
-    block.closed[:, items] = np.maximum(block.closed[:, items], from_whom * np.uint8(WITHHELD))
+    most = min(ceil(limit * block.rows.stop - 1e-9), max(floor(limit * examinees + 1e-9), 1))
+    np.maximum(block.closed, WITHHELD, out=block.closed, where=counts >= most)

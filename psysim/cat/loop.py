@@ -11,7 +11,7 @@ from psysim.cat.choice import Chooser
 from psysim.cat.content import Content
 from psysim.cat.design import Administration
 from psysim.cat.examinees import Examinees
-from psysim.cat.exposure import RunningLimit, sympson_hetter_chances, withhold_by_chance
+from psysim.cat.exposure import sympson_hetter_chances, withhold_by_chance, withhold_overused
 from psysim.numerics.hashing import draw_key
 
 REASONS = (
@@ -100,25 +100,21 @@ def administer(
         np.full(total, longest),
         np.full(total, at_the_end, np.int8),
     )
-    chooser = Chooser(design, item_count, examiner.content, draw_key(rng))
+    chooser = Chooser(design, item_count, examiner.block_size, examiner.content, draw_key(rng))
     restricted = "progressive" in design.controls and design.exposure_target < 1
-    limit = RunningLimit(design.exposure_target, item_count, total) if restricted else None
-    first = 0
-    while first < total:
-        size = min(examiner.block_size, total - first, limit.wave(first) if limit else total)
-        rows = slice(first, first + size)
-        everyone = np.arange(size)
-        block = Block(
-            tests.items[rows], tests.scores[rows], everyone, 0, rows, examinees.closed(rows)
-        )
+    counts = np.zeros(item_count, int)
+    size = 1 if restricted else examiner.block_size  # each must see all the tests before theirs
+    for first in range(0, total, size):
+        rows = slice(first, min(first + size, total))
+        everyone, closed = np.arange(rows.stop - first), examinees.closed(rows)
+        block = Block(tests.items[rows], tests.scores[rows], everyone, 0, rows, closed)
         if chances is not None:
             withhold_by_chance(block, chances, rng)
-        if limit:
-            limit.withhold(block, rng)
+        if restricted:
+            withhold_overused(block, counts, design.exposure_target, total)
         _run(design, block, examinees, examiner, chooser, tests)
-        if limit:
-            limit.count(block)
-        first += size
+        if restricted:
+            counts[block.items[0, : block.count]] += 1
     return tests
 
 

@@ -1,5 +1,6 @@
 """Adaptive tests of ability: estimators, selection, exposure control and stopping."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -13,8 +14,13 @@ from psysim.cat.design import AbilityDesign
 from psysim.cat.examinees import Simulated
 from psysim.cat.measures import recovery, spread
 from psysim.experiments.cat_data import AbilityData, Calibration
-from psysim.experiments.cat_measures import TEST_ARGUMENTS, Reporting, check_size, shared_measures
-from psysim.experiments.diagnosis_measures import Measures
+from psysim.experiments.cat_measures import (
+    TEST_ARGUMENTS,
+    Measures,
+    Reporting,
+    check_size,
+    shared_measures,
+)
 from psysim.irt.bank import Bank
 from psysim.irt.own_functions import arguments_of
 from psysim.numerics.hashing import draw_key
@@ -63,7 +69,7 @@ def analyse(
     if reporting.by_ability:
         levels = np.unique(reporting.by_ability)
         nearest = ((levels[1:] + levels[:-1]) / 2).searchsorted(data.ability)
-        groups = {levels[at]: measure(nearest == at) for at in np.unique(nearest)}
+        groups = {float(levels[at]): measure(nearest == at) for at in np.unique(nearest)}
         measures |= _by_level(groups, levels)
     if reporting.describe_bank:
         measures |= _description(data.bank)
@@ -118,7 +124,7 @@ def _measures(
     measures: Measures = {**recovery(ability, estimate, critical_value(design.confidence) * se)}
     if tests.passed is not None and design.cut_score is not None:
         measures["accuracy"] = np.mean(tests.passed[rows] == (ability >= design.cut_score))
-    values = ability.copy, estimate.copy, se.copy, lambda: data.bank
+    values: list[Callable] = [ability.copy, estimate.copy, se.copy, lambda: data.bank]
     offer = dict(zip(_MEASURE_ARGUMENTS, values, strict=True))
     return measures | shared_measures(tests, design, reporting, data.bank.items, rows, offer)
 

@@ -27,7 +27,7 @@ class AbilityData(Settings):
     model: Model | None = None
     """The model of a drawn bank, by default 3pl. For a file with thresholds, grm or gpcm."""
     scaling: PositiveFloat | None = None
-    """D, usually 1 or 1.7. A bank file needs this or a column D. For a drawn bank, 1.7 by default."""
+    """D, 1 or 1.7. A bank file needs this or a column D. A drawn bank has 1.7 by default."""
     examinees: int | None = Field(None, ge=1, le=10_000_000)
     """The number of examinees. By default 1000, or as many as `ability_file` lists."""
     ability_distribution: Shape = "normal"

@@ -10,9 +10,10 @@ from psysim.cat.exposure import item_counts
 from psysim.cat.loop import Administered
 from psysim.cat.measures import usage
 from psysim.errors import InputError
-from psysim.experiments.diagnosis_measures import Measures
 from psysim.irt.own_functions import Arguments, call_own
 from psysim.protocol import OwnFunction, Settings
+
+Measures = dict[str, float | xr.DataArray]
 
 MAX_ANSWERS = 4 * 10**8
 TEST_ARGUMENTS = ("items", "scores", "test_length")

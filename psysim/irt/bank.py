@@ -31,8 +31,8 @@ class Bank:
     def __post_init__(self) -> None:
         for name in ("a", "b", "c", "d", "scaling"):
             values = np.array(getattr(self, name), dtype=float, order="C")
-            if name == "b":
-                values = values.reshape(len(self.items), -1)
+            if name == "b" and values.ndim == 1:
+                values = values[:, None]
             values.flags.writeable = False
             object.__setattr__(self, name, values)
 

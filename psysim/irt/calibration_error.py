@@ -62,7 +62,9 @@ def with_parameters(bank: Bank, values: object, source: str) -> Bank:
         if np.shape(given)[:1] != (len(bank.items),) or np.size(given) != getattr(bank, name).size:
             shape = getattr(bank, name).shape
             raise InputError(f"{source}: {name} should have shape {shape}; got {np.shape(given)}.")
-    changes: dict[str, Any] = {name: np.ravel(given) for name, given in values.items()}
+    changes: dict[str, Any] = {
+        name: np.reshape(given, getattr(bank, name).shape) for name, given in values.items()
+    }
     new = replace(bank, **changes)
     stepped = bank.model != "logistic"
     faults = {

@@ -1,5 +1,6 @@
 """Ability estimates with standard errors and flags, at once or as answers come in."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from psysim.errors import InputError
 from psysim.irt.answers import Answers
 from psysim.irt.bank import Bank
-from psysim.irt.grid_kernels import MARGIN, highest_peaks, posterior_means
-from psysim.irt.grids import Grid, aligned, grid_for
+from psysim.irt.grid_kernels import MARGIN, highest_peaks, means_from_logs, means_from_products
+from psysim.irt.grids import SINGLE, Grid, grid_for, virtual_items
 from psysim.irt.item_kernels import MODELS, sum_information
 from psysim.irt.own_functions import as_array, call_own
 from psysim.irt.settings import Estimation
@@ -40,10 +41,7 @@ class Estimator:
     def __init__(self, bank: Bank, estimation: Estimation, theta: np.ndarray, length: int) -> None:
         self.bank, self.estimation, self.theta = bank, estimation, theta
         self._se: np.ndarray | None = None  # where the method brings its own
-        self._added = 0
-        if not isinstance(estimation.estimator, OwnFunction):
-            self.grid = grid_for(bank, estimation, length)
-            self.sums = aligned(len(theta), len(self.grid.prior))
+        self._length, self._added, self._capacity = length, 0, -1
         if estimation.estimator == "eap":
             self._se = np.full(len(theta), estimation.prior_sd, dtype=float)
 
@@ -53,13 +51,17 @@ class Estimator:
             return
         if isinstance(self.estimation.estimator, OwnFunction):
             self._ask(self.estimation.estimator, answers)
-        else:
-            _estimate(self.grid, self.sums, answers, self._added, self.theta, self._se)
+            return
+        if answers.count > self._capacity:
+            # A long test starts in single precision, and moves on if it lasts.
+            short = (
+                SINGLE.capacity(self.bank) if self.estimation.estimator == "eap" else self._length
+            )
+            self._capacity = min(short, self._length) if answers.count <= short else self._length
+            self._grid = grid_for(self.bank, self.estimation, self._capacity)
+            self._sums, self._added = self._grid.rows(len(self.theta)), 0
+        _estimate(self._grid, self._sums, answers, self._added, self.theta, self._se)
         self._added = answers.count
-
-    def posterior(self, answers: Answers) -> np.ndarray:
-        """Return EAP's weights on the nodes of `grid`."""
-        return normalised(self.sums[answers.active])
 
     def information(self, answers: Answers) -> np.ndarray:
         """Return the Fisher information of the answered items, at the estimate."""
@@ -88,7 +90,7 @@ class Estimator:
             flag[theta <= low] = FLAGS.index("lower bound")
             flag[theta >= high] = FLAGS.index("upper bound")
         elif self.estimation.estimator == "nmle":
-            low, high = self.grid.virtual.b[:, 0]
+            low, high = virtual_items(self.bank, self.estimation).b[:, 0]
             flag[theta < low] = FLAGS.index("below virtual item")
             flag[theta > high] = FLAGS.index("above virtual item")
         return Estimates(theta, se, flag)
@@ -121,22 +123,14 @@ def _estimate(
     sd: np.ndarray | None,
 ) -> None:
     given = answers.items, answers.scores, answers.active, first, answers.count
-    common = sums, grid.table, grid.prior, *given, grid.nodes, grid.open_ended, theta
+    common = sums, grid.table, grid.prior, *given, grid.kernel_nodes, grid.open_ended, theta
     if sd is None:
-        outside = highest_peaks(*common, np.empty(len(grid.nodes) + 2 * MARGIN + 2))
+        left_open = highest_peaks(*common, np.empty(len(grid.nodes) + 2 * MARGIN + 2))
     else:
-        outside = posterior_means(*common, sd)
-    if outside:
-        rows = answers.active[np.isinf(theta[answers.active])]
-        again = Answers(
-            answers.items[rows], answers.scores[rows], np.arange(len(rows)), answers.count
-        )
-        wide_theta, wide_sd = theta[rows], None if sd is None else sd[rows]
-        wide_sums = aligned(len(rows), len(grid.wider.prior))
-        _estimate(grid.wider, wide_sums, again, 0, wide_theta, wide_sd)
-        theta[rows] = wide_theta
-        if sd is not None:
-            sd[rows] = wide_sd
+        left_open = (means_from_products if grid.product else means_from_logs)(*common, sd)
+    if left_open:
+        again = replace(answers, active=answers.active[np.isinf(theta[answers.active])])
+        _estimate(grid.safer, grid.safer.rows(len(theta)), again, 0, theta, sd)
 
 
 def block_size(bank: Bank, estimation: Estimation, length: int) -> int:

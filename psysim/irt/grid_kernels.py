@@ -1,7 +1,7 @@
 """Estimates from sums of table rows: each answer adds its item's curve over a grid of abilities.
 
-Both kernels add the answers at positions `first` to `count` − 1 to the active examinees' `sums`,
-which begin as `prior`. Where the grid is too narrow they give infinity, and return how often.
+Each kernel takes the answers at positions `first` to `count` − 1 into the active examinees' `sums`,
+which begin as `prior`. Where the grid will not do it gives infinity, and returns how often.
 """
 
 import numpy as np
@@ -19,6 +19,8 @@ _CELL_WEIGHTS = ((0.5**_POWERS - (-0.5) ** _POWERS) / _POWERS) @ _COEFFICIENTS
 _MIDDLE_WEIGHTS = 1 - _CELL_WEIGHTS.cumsum() - ((-0.5) ** _POWERS / _POWERS) @ _COEFFICIENTS
 
 _NEGLIGIBLE = 1e-6  # posterior density × SD at an end of the grid
+SPACING_PER_SD = 1.2  # the trapezoid rule misses a normal density by 2·exp(−2π²·SD²/spacing²)
+_DROPPED = np.float32(1e-10)
 
 
 @inline
@@ -42,7 +44,7 @@ def add_answers(
 
 
 @lean_kernel
-def posterior_means(
+def means_from_logs(
     sums: np.ndarray,
     table: np.ndarray,
     prior: np.ndarray,
@@ -75,6 +77,64 @@ def posterior_means(
         theta[row], sd[row] = mean, spread
         edge = (total[0] if total[0] > total[-1] else total[-1]) - peak
         if open_ended and edge > -30 and exp(edge) * (spread / spacing + 1) > _NEGLIGIBLE * mass:
+            theta[row] = np.inf
+            outside += 1
+    return outside
+
+
+@lean_kernel
+def means_from_products(
+    sums: np.ndarray,
+    table: np.ndarray,
+    prior: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+    active: np.ndarray,
+    first: int,
+    count: int,
+    grid: np.ndarray,
+    open_ended: bool,
+    theta: np.ndarray,
+    sd: np.ndarray,
+) -> int:
+    """EAP from products of probabilities, in single or double precision. It needs no exponentials.
+
+    Weights start huge and only shrink. So while their sum is above 10, all that was dropped as too
+    small is under 1e-8 of it. Past that, or if the grid proves coarse, the result is left open.
+    """
+    outside, spacing, zero = 0, grid[1] - grid[0], np.float32(0)
+    for row in active:
+        weights = sums[row]
+        if first == 0:
+            for node in range(len(weights)):
+                weights[node] = prior[node]
+        for position in range(first, count):
+            if scores[row, position] >= 0:
+                curve = table[items[row, position], scores[row, position]]
+                for node in range(len(weights)):
+                    weight = weights[node] * curve[node]
+                    weights[node] = weight if weight > _DROPPED else zero
+        mean, variance, mass = (
+            theta[row] if grid[0] < theta[row] < grid[-1] else grid[0],
+            zero,
+            zero,
+        )
+        for _ in range(2):  # moments about a far centre lose digits, so those are taken again
+            centre, mass, moment, square = np.float32(mean), zero, zero, zero
+            for node in range(len(weights)):
+                offset = grid[node] - centre
+                mass += weights[node]
+                moment += weights[node] * offset
+                square += weights[node] * offset * offset
+            scale = 1 / (mass + 1e-30)
+            shift = moment * scale
+            mean, variance = float(centre) + shift, square * scale - shift * shift
+            if shift * shift < 9 * variance:
+                break
+        spread = abs(variance) ** 0.5
+        theta[row], sd[row] = mean, spread
+        edge = (weights[0] + weights[-1]) * (spread + spacing) > _NEGLIGIBLE * mass * spacing
+        if mass < 10 or (open_ended and (edge or spread * SPACING_PER_SD < spacing)):
             theta[row] = np.inf
             outside += 1
     return outside

@@ -2,27 +2,49 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import ceil, prod
+from math import ceil, log, prod
+from typing import NamedTuple
 
 import numpy as np
 
 from psysim.errors import InputError
 from psysim.irt.bank import Bank
-from psysim.irt.grid_kernels import MARGIN
-from psysim.irt.models import gradients, log_probabilities, steepness, tabulate, warm_terms
+from psysim.irt.grid_kernels import MARGIN, SPACING_PER_SD
+from psysim.irt.models import (
+    gradients,
+    log_probabilities,
+    probabilities,
+    steepness,
+    tabulate,
+    warm_terms,
+)
 from psysim.irt.settings import Estimation
 
 MAX_TABLE_BYTES = 2**30
 
 # The largest spacing × steepness that keeps errors near 1e-6. Warm's J/2I turns more sharply.
-_PEAK_SPACING, _WARM_SPACING, _MEAN_SPACING = 0.3, 0.13, 0.6
-_SPACING_PER_SD = 1.2  # the trapezoid rule misses a normal density by 2·exp(−2π²·SD²/spacing²)
+_PEAK_SPACING, _WARM_SPACING, _MEAN_SPACING = 0.36, 0.18, 0.6
+_BOLDER = 1.15  # products check the SD afterwards, so they need not plan for the worst
 _VECTOR = 32  # rows are whole multiples of this, so that loops over them have no slow remainder
+
+
+class Product(NamedTuple):
+    """How EAP multiplies probabilities, which is quicker than adding their logarithms."""
+
+    dtype: type
+    first_weight: float
+
+    def capacity(self, bank: Bank) -> int:
+        """Return the most answers whose likelihood will usually fit."""
+        return int(0.75 * log(self.first_weight) / log(bank.b.shape[1] + 1))
+
+
+SINGLE, DOUBLE = Product(np.float32, 1e30), Product(np.float64, 1e280)
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """An estimator's tables: log-densities for EAP, and their gradients for the others."""
+    """An estimator's tables: probabilities or their logarithms for EAP, else their gradients."""
 
     bank: Bank
     estimation: Estimation
@@ -30,6 +52,7 @@ class Grid:
     high: float
     spacing: float
     open_ended: bool  # whether an estimate may lie past `low` or `high`
+    product: Product | None = None
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -48,8 +71,9 @@ class Grid:
     def table(self) -> np.ndarray:
         """Items × scores × nodes: what each answer adds to an examinee's sums."""
         bank, nodes = self.bank, self.nodes
-        table = aligned(len(bank.items), bank.b.shape[1] + 1, len(self.prior))
+        table = self.rows(len(bank.items), bank.b.shape[1] + 1)
         curves = log_probabilities if self.estimation.estimator == "eap" else gradients
+        curves = probabilities if self.product else curves
         tabulate(curves, bank, nodes, table[:, :, : len(nodes)])
         if self.estimation.estimator == "wle":
             tabulate(_warm_row, bank, nodes, table[:, :, len(nodes) :])
@@ -65,22 +89,46 @@ class Grid:
                 prior = -0.5 * standard**2
                 if settings.eap_points:
                     prior[settings.eap_points :] = -1e300
+                if self.product:
+                    # Σ weight·θ² must not overflow, even under a very wide prior.
+                    room = min(1e7 / (len(prior) * (self.nodes[-1] - self.low) ** 2), 1)
+                    return np.exp(prior + log(room * self.product.first_weight)).astype(
+                        self.product.dtype
+                    )
                 return prior
             case "map":
                 return -standard / settings.prior_sd
             case "nmle":
-                pulls = gradients(self.virtual, self.nodes)
+                pulls = gradients(virtual_items(self.bank, settings), self.nodes)
                 return pulls[0, 1] + pulls[1, 0]
         return np.zeros(len(self.nodes) * (3 if settings.estimator == "wle" else 1))
 
     @cached_property
-    def virtual(self) -> Bank:
-        return virtual_items(self.bank, self.estimation)
+    def kernel_nodes(self) -> np.ndarray:
+        return self.nodes.astype(self.prior.dtype)
 
     @cached_property
-    def wider(self) -> "Grid":
-        reach = (self.high - self.low) / 2
-        return replace(self, low=self.low - reach, high=self.high + reach)
+    def in_logs(self) -> "Grid":
+        return replace(self, product=None)
+
+    @cached_property
+    def safer(self) -> "Grid":
+        """The grid for those whom this one cannot serve."""
+        reach = (self.high - self.low) / 4 * self.open_ended
+        return replace(
+            self,
+            low=self.low - reach,
+            high=self.high + reach,
+            spacing=self.spacing / (_BOLDER if self.product and self.open_ended else 1),
+            product=DOUBLE if self.product is SINGLE else None,
+        )
+
+    def rows(self, *shape: int) -> np.ndarray:
+        """Return empty rows like `prior`, on cache lines, so that no vector straddles two."""
+        size, width = prod(shape) * len(self.prior), self.prior.itemsize
+        space = np.empty(size + 64 // width, self.prior.dtype)
+        start = -space.ctypes.data % 64 // width
+        return space[start : start + size].reshape(*shape, len(self.prior))
 
     def check_size(self) -> None:
         bank, curves = self.bank, 3 if self.estimation.estimator == "wle" else 1
@@ -97,8 +145,7 @@ class Grid:
 
 def grid_for(bank: Bank, estimation: Estimation, length: int) -> Grid:
     """Return the grid for tests of up to `length` items. The last few are kept."""
-    needs_length = estimation.estimator == "eap" and not estimation.eap_points
-    return _grid(bank, estimation, length if needs_length else 0)
+    return _grid(bank, estimation, length if estimation.estimator == "eap" else 0)
 
 
 @lru_cache(maxsize=4)
@@ -106,7 +153,9 @@ def _grid(bank: Bank, estimation: Estimation, length: int) -> Grid:
     low, high = estimation.bounds
     sharpness = np.sort(steepness(bank))
     spacing = min(_PEAK_SPACING / sharpness[-1], 0.25)
-    open_ended = False
+    open_ended, product = False, None
+    if estimation.estimator == "eap":
+        product = next((each for each in (SINGLE, DOUBLE) if length <= each.capacity(bank)), None)
     if estimation.estimator == "wle":
         spacing *= _WARM_SPACING / _PEAK_SPACING
     elif estimation.estimator == "nmle":
@@ -120,14 +169,16 @@ def _grid(bank: Bank, estimation: Estimation, length: int) -> Grid:
     elif estimation.estimator == "eap":
         mean, sd = estimation.prior_mean, estimation.prior_sd
         most_information = sharpness[-length:] @ sharpness[-length:] / 4 + sd**-2
-        spacing = min(_MEAN_SPACING / sharpness[-1], _SPACING_PER_SD / most_information**0.5)
+        per_sd = SPACING_PER_SD * (_BOLDER if product else 1)
+        spacing = min(_MEAN_SPACING / sharpness[-1], per_sd / most_information**0.5)
         # With guessing, a second peak can hide beyond a dip, but only where there are items.
-        low = max(min(mean - 6.3 * sd, bank.span[0] - sd), mean - 15 * sd)
-        high = min(max(mean + 6.3 * sd, bank.span[1] + sd), mean + 15 * sd)
+        low = max(min(mean - 6.8 * sd, bank.span[0] - sd), mean - 15 * sd)
+        high = min(max(mean + 6.8 * sd, bank.span[1] + sd), mean + 15 * sd)
         open_ended = True
-    return Grid(bank, estimation, low, high, spacing, open_ended)
+    return Grid(bank, estimation, low, high, spacing, open_ended, product)
 
 
+@lru_cache(maxsize=4)
 def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
     """Return NMLE's easy item, which counts as right, and its hard one, which counts as wrong."""
     steepest = bank.slopes.argmax()
@@ -144,14 +195,6 @@ def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
         both,
         scaling * both,
     )
-
-
-def aligned(*shape: int) -> np.ndarray:
-    """Return an empty array that starts on a cache line, so that no vector straddles two."""
-    size = prod(shape)
-    space = np.empty(size + 8)
-    start = -space.ctypes.data % 64 // 8
-    return space[start : start + size].reshape(shape)
 
 
 def _padded(count: int) -> int:

@@ -25,7 +25,8 @@ _LIMIT = 170.0  # the fourth power of such an exponential is still a normal numb
 @inline
 def exp(x: float) -> float:
     """Return eˣ to twelve digits, with x held within ±170. Unlike libm's, it vectorises."""
-    power = (x if x > -_LIMIT else -_LIMIT) if x < _LIMIT else _LIMIT
+    power = x if x > -_LIMIT else -_LIMIT
+    power = power if power < _LIMIT else _LIMIT
     rounded = power * _LOG2_E + _ROUNDER
     r = power * _LOG2_E - (rounded - _ROUNDER)
     r2 = r * r

@@ -14,13 +14,17 @@ import numpy as np
 from psysim.irt.bank import FAR, Bank
 
 _ALL = slice(None)
-_LIMIT = 300.0  # a product of two such exponentials is still a normal number
+_LIMIT = 680.0  # keeps exponentials clear of overflow and of subnormal numbers
 _CHUNK = 8192  # items × abilities in one step of `tabulate`: temporaries stay in the cache
 
 
 def probabilities(bank: Bank, theta: np.ndarray, rows: slice = _ALL) -> np.ndarray:
     """Return P(score | θ), which is 0 past an item's highest score."""
-    return np.exp(log_probabilities(bank, theta, rows))
+    if bank.model != "logistic":
+        return np.exp(log_probabilities(bank, theta, rows))
+    odds_against, shares = _logistic(bank, _logits(bank, theta, rows), rows)
+    shares *= 1 / (1 + odds_against)
+    return shares
 
 
 def log_probabilities(bank: Bank, theta: np.ndarray, rows: slice = _ALL) -> np.ndarray:
@@ -35,9 +39,7 @@ def log_probabilities(bank: Bank, theta: np.ndarray, rows: slice = _ALL) -> np.n
         at_least = np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
         gap = np.log(-np.expm1(np.diff(z[:, :, :1], axis=1)))
         return at_least[:, :-1] + (at_least - z)[:, 1:] + gap
-    odds_against, shares = _logistic(bank, z, rows)
-    shares /= 1 + odds_against
-    logs = np.log(shares, out=shares)
+    logs = np.log(probabilities(bank, theta, rows))
     if max(z.max(), -z.min()) > _LIMIT:
         logs[:, :1] -= (bank.d[rows, None, None] == 1) * np.maximum(z - _LIMIT, 0)
         logs[:, 1:] -= (bank.c[rows, None, None] == 0) * np.maximum(-z - _LIMIT, 0)

@@ -1,0 +1,119 @@
+"""Adaptive tests by maximum information, and scoring, with each estimator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import psysim
+from benchmarks.bench_engine import run
+from benchmarks.cat_peers import against_fastest, catr, catsim, examinees, mirt, mirt_model
+from benchmarks.harness import Row, python_peer, timed
+from psysim.cat.design import AbilityDesign
+from psysim.experiments import cat
+from psysim.irt.drawn_banks import DrawnBank, draw_bank
+from psysim.irt.estimators import estimate_abilities
+from psysim.irt.settings import Estimation
+
+OTHER_ITEMS = {"a": {"uniform": (0.5, 2)}, "b": {"uniform": (-3, 3)}, "c": {"uniform": (0, 0.3)}}
+
+
+def replication(estimator: str) -> float:
+    """Return the time a test in a study: a new bank and its tables for each 1000 examinees."""
+    rest = AbilityDesign(estimator=estimator), cat.Calibration(), cat.AbilityReporting()
+
+    def twenty() -> None:
+        rng = np.random.default_rng(2027)
+        for _ in range(20):
+            cat.analyse(cat.generate(rng, cat.AbilityData()), rng, *rest)
+
+    return timed(twenty)[0] / 20_000
+
+
+def workflow(peer: Row, estimators: list[str], replications: int) -> Row:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "tests.yaml").write_text(
+            f"experiment: cat\nreplications: {replications}\nfactors: {{estimator: {estimators}}}"
+        )
+        seconds, megabytes = run(folder, "results", "tests.yaml", cpus=1)
+        rmse = float(psysim.open_cube(folder / "results" / "tests")["rmse"].mean())
+    tests = 1000 * replications * len(estimators)
+    return replace(
+        peer,
+        work=f"40 of 520 items, {', '.join(estimators).upper()}: `psysim run`, one core",
+        ours=seconds / tests,
+        note=f"{tests:,} tests in {seconds:.0f} s with start-up, data and report; "
+        f"RMSE {rmse:.3f}; driver {megabytes:.0f} MB",
+    )
+
+
+def headline() -> Iterator[Row]:
+    bank = draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
+    eap = against_fastest("", bank, AbilityDesign(), [mirt(1000)], 100, same_rule=True)
+    likelihood = [
+        mirt(10, "mle"),
+        catsim("MaxInfoSelector", count=10),
+        catr(count=10, estimator="mle"),
+    ]
+    mle = against_fastest("", bank, AbilityDesign(), likelihood, 1000)
+    for estimator in ("eap", "mle", "map", "nmle", "wle"):
+        yield replace(
+            eap if estimator == "eap" else mle,
+            work=f"40 of 520 items, {estimator.upper()}: a replication of 1000, a test",
+            ours=replication(estimator),
+            target={"eap": 100, "wle": None}.get(estimator, 1000),
+        )
+    yield workflow(eap, ["eap"], 4000)
+    yield workflow(mle, ["mle", "map", "nmle"], 800)
+
+
+def other_tests() -> Iterator[Row]:
+    for model, items, length in (
+        ("3pl", 1500, 200),
+        ("3pl", 100, 10),
+        ("grm", 300, 20),
+        ("gpcm", 300, 20),
+    ):
+        bank = draw_bank(np.random.default_rng(9), DrawnBank(items=items, **OTHER_ITEMS), model, 1)
+        work = f"{length} of {items} {model.upper()} items, a test"
+        peers = [mirt(100 if length > 100 else 1000)]
+        yield against_fastest(work, bank, AbilityDesign(max_items=length), peers, None, True)
+
+
+def scoring(persons: int, items: int, missing: float, estimator: str) -> Row:
+    rng = np.random.default_rng(items)
+    bank = draw_bank(rng, DrawnBank(items=items, **OTHER_ITEMS), "3pl", 1.7)
+    scores = examinees(bank, persons).all_scores()
+    if missing:
+        scores[rng.random(scores.shape) < missing] = -1
+    estimation, repeats = Estimation(estimator=estimator), 30 if persons < 1000 else 1
+    estimate_abilities(bank, scores[:10], estimation)
+    seconds, ours = timed(
+        lambda: estimate_abilities(replace(bank), scores, estimation), repeats, False
+    )
+    work = f"Scoring {persons:,} × {items}, {missing:.0%} missing, {estimator.upper()}, a person"
+    installed, peer = python_peer("mirt")
+    if not installed:
+        return Row(work, seconds / persons, peer)
+    from mirt import fscores
+
+    model, part = mirt_model(bank), scores[: 2_000_000 // items]
+    method = "ML" if estimator in ("mle", "nmle") else estimator.upper()
+    theirs, result = timed(lambda: fscores(model, part, method, bounds=(-3.5, 3.5)), repeats, False)
+    compared = (
+        estimate_abilities(bank, part, Estimation(estimator="mle")) if estimator == "nmle" else ours
+    )
+    close = np.mean(np.abs(compared.theta[: len(part)] - result.theta.ravel()) < 0.05)
+    note = f"{close:.1%} of its {len(part):,} {method} estimates within 0.05 of ours"
+    return Row(work, seconds / persons, peer, theirs / len(part), close > 0.9, note, 3)
+
+
+def measure() -> Iterator[Row]:
+    yield from headline()
+    yield from other_tests()
+    for size in (100, 40, 0), (1_000_000, 40, 0), (20_000, 300, 0.8):
+        for estimator in ("eap", "mle", "map", "wle", "nmle"):
+            yield scoring(*size, estimator)

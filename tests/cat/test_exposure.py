@@ -1,0 +1,78 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from psysim.cat.design import AbilityDesign
+from psysim.cat.exposure import item_counts
+from psysim.cat.measures import usage
+from psysim.errors import InputError
+from tests.cat import twins
+from tests.irt.twins import simulate
+
+
+def rates(items):
+    return item_counts(items, 120) / len(items)
+
+
+def test_sympson_hetter_brings_the_busy_items_to_the_target(give, bank):
+    free = rates(give(bank, 8000, max_items=10).items)
+    controlled = rates(give(bank, 8000, max_items=10, exposure="sympson-hetter").items)
+    assert controlled.max() < 0.225
+    assert controlled[free > 0.3] == pytest.approx(0.2, abs=0.025)
+
+
+def test_progressive_restricted_matches_one_examinee_at_a_time(give, bank):
+    rng = np.random.default_rng(1)
+    scores = simulate(rng, bank, rng.normal(size=3000))
+    ours = give(bank, scores, max_items=10, exposure="progressive").items
+    plain = twins.progressive_restricted(rng, bank, scores, 10, 0.2)
+    assert rates(ours).max() <= 0.2
+    assert rates(ours) == pytest.approx(rates(plain), abs=0.03)
+    assert bank.a[ours].mean(axis=0) == pytest.approx(bank.a[plain].mean(axis=0), abs=0.05)
+
+
+def test_all_controls_combine(give, bank):
+    tests = give(
+        replace(bank, content=tuple("xy" * 60)),
+        500,
+        selection="a-stratified",
+        content={"x": 2, "y": 1},
+        exposure=["randomesque", "sympson-hetter", "progressive"],
+        sympson_hetter_rounds=2,
+        sympson_hetter_examinees=100,
+        exposure_target=0.15,
+        max_items=9,
+    )
+    assert rates(tests.items).max() <= 0.15
+    assert all(len(set(row)) == 9 and (row % 2).sum() == 3 for row in tests.items)
+
+
+def test_withheld_items_are_given_before_a_test_is_cut_short(give, bank):
+    scores = np.full((50, 120), -1)
+    scores[:, :10] = 1
+    assert (give(bank, scores, max_items=10, exposure="progressive").length == 10).all()
+
+
+def test_a_target_below_the_mean_rate_is_refused(give, bank):
+    with pytest.raises(InputError, match=r"mean exposure rate of 0\.25"):
+        give(bank, 1, max_items=30, exposure="sympson-hetter")
+
+
+def test_measures_agree_with_counting(give, bank):
+    settings = {"max_items": 15, "stop_se": 0.3, "exposure": "randomesque"}
+    tests = give(bank, 40, **settings)
+    given = [set(row[row >= 0]) for row in tests.items]
+    length = np.mean([len(items) for items in given])
+    exposure = np.array([np.mean([item in items for items in given]) for item in range(120)])
+    expected = {
+        "length": length,
+        "max_exposure": exposure.max(),
+        "unused": np.mean(exposure == 0),
+        "overlap": np.mean([len(a & b) for a, b in combinations(given, 2)]) / length,
+        "chi_square": ((exposure - length / 120) ** 2).sum() / (length / 120),
+        "capped": np.mean(tests.final.se > 0.3),
+    }
+    counts = item_counts(tests.items, 120)
+    assert usage(tests, AbilityDesign(**settings), counts, slice(None)) == pytest.approx(expected)

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from psysim.cat.examinees import Simulated
+from psysim.errors import InputError
+from psysim.irt import models
+from psysim.irt.abilities import listed_abilities, standard_abilities
+from psysim.irt.calibration_error import Noise, with_noise, with_parameters
+from psysim.irt.drawn_banks import DrawnBank, draw_bank
+from psysim.irt.item_kernels import information
+from tests.irt import twins
+
+MODELS = ["2pl", "3pl", "4pl", "grm", "gpcm"]
+
+
+@given(st.sampled_from(MODELS), st.integers(0, 10**6))
+def test_curves_agree_with_their_definitions(model, seed):
+    rng = np.random.default_rng(seed)
+    bank, theta = twins.random_bank(rng, model, 12), rng.uniform(-4, 4, 9)
+    chances = twins.chances(bank, theta).transpose(1, 2, 0)
+    p, slope = (values.transpose(1, 2, 0) for values in twins.derivatives(bank, theta))
+    np.testing.assert_allclose(models.probabilities(bank, theta), chances, rtol=1e-8)
+    gradients = models.gradients(bank, theta) * (chances > 0)
+    np.testing.assert_allclose(gradients, slope / p, atol=1e-8)
+    np.testing.assert_allclose(information(bank, theta), twins.information(bank, theta), rtol=1e-7)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_simulated_answers_follow_the_model_and_are_independent(model):
+    bank, count = twins.random_bank(np.random.default_rng(1), model, 12), 20_000
+    scores = Simulated(bank, np.full(count, 0.3), key=5).all_scores()
+    expected = twins.chances(bank, 0.3)[0]
+    observed = (scores[:, :, None] == np.arange(expected.shape[1])).mean(axis=0)
+    assert (np.abs(observed - expected) <= 4 * np.sqrt(expected * (1 - expected) / count)).all()
+    with_neighbours = np.corrcoef(np.hstack([scores[1:], scores[:-1]]).T) - np.eye(24)
+    assert np.abs(with_neighbours).max() < 4.5 / count**0.5
+
+
+def test_the_default_bank_follows_its_truncated_distributions():
+    bank = draw_bank(np.random.default_rng(0), DrawnBank(items=20_000), "3pl", 1.7)
+    b = bank.b[:, 0]
+    assert np.abs(bank.a - b).max() < 4 and np.abs(b).max() < 3.5 and (bank.d == 1).all()
+    log_a = stats.truncnorm(np.log(0.2), np.log(2.5))
+    assert stats.kstest(np.log(bank.a), log_a.cdf).statistic < 0.015
+    assert stats.kstest(b, "norm").statistic < 0.015
+    beta = stats.beta(5, 17)
+    assert stats.kstest(bank.c, lambda c: beta.cdf(c) / beta.cdf(0.4)).statistic < 0.015
+
+
+def test_the_default_gap_does_not_cut_other_distributions():
+    bank = draw_bank(np.random.default_rng(0), DrawnBank(a=5), "2pl", 1)
+    assert bank.b.mean() == pytest.approx(0, abs=0.15)
+
+
+def test_each_model_frees_only_its_own_parameters():
+    rng = np.random.default_rng(0)
+    banks = {model: draw_bank(rng, DrawnBank(), model, 1) for model in ["1pl", *MODELS]}
+    varying = {
+        model: "".join(name for name in "abcd" if np.ptp(getattr(bank, name)))
+        for model, bank in banks.items()
+    }
+    assert list(varying.values()) == ["b", "ab", "abc", "abcd", "ab", "ab"]
+    assert (np.diff(banks["grm"].b) > 0).all() and (banks["gpcm"].highest_scores == 3).all()
+
+
+def test_a_seed_fixes_the_bank_and_areas_get_their_shares():
+    drawn = DrawnBank(items=40, seed=3, areas={"algebra": 3, 2: 1})
+    first, second = (draw_bank(np.random.default_rng(seed), drawn, "3pl", 1) for seed in (1, 2))
+    assert (first.b == second.b).all()
+    assert (first.content.count("algebra"), first.content.count("2")) == (30, 10)
+
+
+def test_impossible_constraints_are_refused():
+    drawn = DrawnBank(b={"normal": (0, 1), "between": (9, 10)})
+    with pytest.raises(InputError, match="hardly any"):
+        draw_bank(np.random.default_rng(0), drawn, "3pl", 1)
+
+
+@pytest.mark.parametrize(("shape", "skewness"), [("normal", 0), ("uniform", 0), ("skewed", -0.8)])
+def test_abilities_have_the_moments_asked_for(shape, skewness):
+    draws = standard_abilities(np.random.default_rng(0), shape, -0.8, 200_000)
+    assert (draws.mean(), draws.std(), stats.skew(draws)) == pytest.approx(
+        (0, 1, skewness), abs=0.02
+    )
+
+
+def test_listed_abilities_share_the_examinees_equally():
+    draws = listed_abilities(np.random.default_rng(0), np.array([-1.0, 0, 1]), 11)
+    assert sorted(np.unique(draws, return_counts=True)[1]) == [3, 4, 4]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_noise_has_its_size_and_leaves_valid_items(model):
+    rng = np.random.default_rng(0)
+    bank = twins.random_bank(rng, model, 4000)
+    noisy = with_noise(rng, bank, Noise(a=0.2, b=0.05, c=2, d=2))
+    assert np.log(noisy.a / bank.a).std() == pytest.approx(0.2, rel=0.05)
+    assert np.nanstd(noisy.b - bank.b) == pytest.approx(0.05, rel=0.05)
+    assert ((noisy.c == 0) == (bank.c == 0)).all() and ((noisy.d == 1) == (bank.d == 1)).all()
+    with_parameters(bank, {name: getattr(noisy, name) for name in "abcd"}, "noise")
