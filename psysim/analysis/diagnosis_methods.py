@@ -15,6 +15,7 @@ from psysim.cdm.em_options import EmOptions
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.hierarchy import prerequisites
 from psysim.cdm.models import Model
+from psysim.cdm.posterior import Classification, classification_accuracy, classify, loglik
 from psysim.cdm.qmatrix import QMatrix
 
 if TYPE_CHECKING:
@@ -81,7 +82,6 @@ def _by_em(
     scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, statistics: bool
 ) -> Findings:
     from psysim.cdm.em import fit_em
-    from psysim.cdm.posterior import classification_accuracy, classify
 
     fitted = fit_em(scores, q, options.model, _em_options(options), options.hierarchy, rng)
     classified = classify(scores, fitted)
@@ -110,8 +110,7 @@ def _by_em(
     found.tables["items"] = tables.items(fitted.items.layout, parameters, fitted.group_sizes)
     _describe_population(found, fitted, options, {}, all_profiles=True)
     if statistics:
-        _add_statistics(found, scores, fitted, all_profiles=True)
-        found.summary["profile_accuracy"] = float(classification_accuracy(classified)[0])
+        _add_statistics(found, scores, fitted, classified)
     return found
 
 
@@ -124,7 +123,9 @@ def _by_sampling(
     posterior = sample(
         scores, q, options.model, sampling_for(options), rng, options.hierarchy, cores or 1
     )
-    found = Findings(posterior.mastery, posterior.profile, q.needs, options.model)
+    classified = classify(scores, posterior) if posterior.joint else None
+    profile = classified.profile if classified else posterior.profile
+    found = Findings(posterior.mastery, profile, q.needs, options.model)
     found.posterior, convergence = posterior, posterior.convergence
     found.summary = _model(q, options, "probit" if options.model == "gdina" else "identity") | {
         "population": posterior.prior,
@@ -141,15 +142,11 @@ def _by_sampling(
     found.tables["items"] = tables.items(posterior.layout, parameters)
     prevalence = dict(zip(suffixes[1:], posterior.prevalence_summary[1:], strict=True))
     _describe_population(found, posterior, options, prevalence, posterior.joint)
-    if posterior.joint:
-        from psysim.cdm.posterior import classification_accuracy, classify
-
-        classified = classify(scores, posterior)
+    if classified:
         found.person_columns["map_probability"] = classified.probability
-        if statistics:
-            found.summary["profile_accuracy"] = float(classification_accuracy(classified)[0])
+        found.summary["loglik"] = loglik(scores, posterior)
     if statistics:
-        _add_statistics(found, scores, posterior, posterior.joint)
+        _add_statistics(found, scores, posterior, classified)
         found.tables["diagnostics"] = posterior.diagnostics()
     return found
 
@@ -199,8 +196,12 @@ def _describe_population(
 
 
 def _add_statistics(
-    found: Findings, scores: np.ndarray, fitted: "Fit | Posterior", all_profiles: bool
+    found: Findings,
+    scores: np.ndarray,
+    fitted: "Fit | Posterior",
+    classified: Classification | None,
 ) -> None:
+    """Without `classified`, the profiles were too many to list."""
     from psysim.cdm.absolute_fit import absolute_fit
 
     q, absolute = fitted.items.q, absolute_fit(scores, fitted)
@@ -212,7 +213,9 @@ def _add_statistics(
             "misfitting_item_pairs": int((pairs["p"] < 0.05).sum()),
         }
     found.tables["attributes"]["accuracy"] = np.maximum(found.mastery, 1 - found.mastery).mean(0)
-    if q.has_steps and all_profiles:
+    if classified:
+        found.summary["profile_accuracy"] = classification_accuracy(classified)[0]
+    if classified and q.has_steps:
         found.tables["score_probabilities"] = tables.score_probabilities(fitted)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -82,7 +83,7 @@ def parse(options: type[Options], given: Mapping[str, Any]) -> Options:
     fields = options.model_fields
     return options.checked(
         {
-            name: _from_text(value, fields[name].annotation)
+            name: _from_text(value, options, name)
             if isinstance(value, str) and name in fields
             else value
             for name, value in given.items()
@@ -97,16 +98,24 @@ def choices(annotation: Any) -> list[str]:
     return list(dict.fromkeys(word for kind in literals for word in get_args(kind)))
 
 
-def _from_text(text: str, annotation: Any) -> Any:
-    spelling = {word.replace("-", ""): word for word in choices(annotation)}
+def _from_text(text: str, options: type[Settings], name: str) -> Any:
+    spelling, origins = _forms(options, name)
     parts = [part.strip() for part in text.split(",")]
     parts = [spelling.get(part.lower().replace("-", ""), part) for part in parts]
-    origins = {get_origin(kind) for kind in _within(annotation)}
     if dict in origins and all("=" in part for part in parts):
-        return dict(map(str.strip, part.rsplit("=", 1)) for part in parts)
+        pairs = (part.rsplit("=", 1) for part in parts)
+        return {key.strip(): value.strip() for key, value in pairs}
     if len(parts) == 1:
         return parts[0]
     return parts if tuple in origins and ">" not in text else text
+
+
+@cache
+def _forms(options: type[Settings], name: str) -> tuple[dict[str, str], set[Any]]:
+    """Return an option's words by their loosest spelling, and the containers that it takes."""
+    annotation = options.model_fields[name].annotation
+    spelling = {word.replace("-", ""): word for word in choices(annotation)}
+    return spelling, {get_origin(kind) for kind in _within(annotation)}
 
 
 def _within(annotation: Any) -> Iterator[Any]:

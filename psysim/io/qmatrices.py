@@ -69,7 +69,7 @@ def _needs(table: Table, columns: list[int]) -> np.ndarray:
     for column, entries in zip(columns, values.T, strict=True):
         table.refuse(~np.isin(entries, (0, 1)), column, "{} should be 0 or 1.")
     cause = "this row needs no attribute. Every item or step needs at least one 1."
-    table.refuse(~values.any(axis=1), columns[0], cause)
+    table.refuse(values.sum(axis=1) == 0, columns[0], cause)
     return np.ascontiguousarray(values == 1)
 
 

@@ -63,10 +63,13 @@ def _read_responses(
     free = [column for column in range(len(table.columns)) if column not in ignored]
     if unnamed and len(item_of) < len(items):
         item_of = {}
-    id_column, scored, notes = _other_columns(table, [c for c in free if c not in item_of], items)
-    if table.header is None or (unnamed and not item_of):
+    others = [column for column in free if column not in item_of]
+    id_column, scored, notes = _other_columns(table, others, len(items), missing)
+    # R writes V1, V2, … over the columns of a matrix that has no names.
+    made_up = all(table.names[column] == f"v{n}" for n, column in enumerate(scored, start=1))
+    if table.header is None or (scored and not item_of and (unnamed or made_up)):
         item_of = _match_positions(table, scored, len(items))
-        if table.header is not None:
+        if table.header is not None and unnamed:
             table.refuse_repeated_names(scored)
             items = tuple(table.header[column] for column in scored)
     elif scored:
@@ -118,11 +121,11 @@ def _ignored(table: Table, ignore: tuple[str, ...]) -> set[int]:
 
 
 def _other_columns(
-    table: Table, columns: list[int], items: tuple[str, ...]
+    table: Table, columns: list[int], items: int, missing: tuple[float, ...]
 ) -> tuple[int | None, list[int], tuple[str, ...]]:
     """Of the columns that name no item, return the ids, those with scores, and a note on others."""
     if table.header is None:
-        with_ids = len(columns) == len(items) + 1 and not _holds_scores(table, columns[0])
+        with_ids = len(columns) == items + 1 and not _holds_scores(table, columns[0], missing)
         return (columns[0], columns[1:], ()) if with_ids else (None, columns, ())
     columns = [column for column in columns if not is_blank(table, column)]
     names = [table.names[column] for column in columns]
@@ -132,7 +135,7 @@ def _other_columns(
     scored = [
         column
         for column in columns
-        if column not in (id_column, row_names) and _holds_scores(table, column)
+        if column not in (id_column, row_names) and _holds_scores(table, column, missing)
     ]
     rest = [column for column in columns if column not in {id_column, row_names, *scored}]
     if id_column is None and rest and not any(table.names[: rest[0]]):
@@ -144,7 +147,7 @@ def _other_columns(
     return id_column, scored, (note,) if rest else ()
 
 
-def _holds_scores(table: Table, column: int) -> bool:
+def _holds_scores(table: Table, column: int, missing: tuple[float, ...]) -> bool:
     """Say whether a column could be an item: mostly small whole numbers, and not a count."""
     values = table.values(column, slice(2000)).astype(float)
     if np.isnan(values).all():
@@ -154,7 +157,7 @@ def _holds_scores(table: Table, column: int) -> bool:
         return any(map(str.isdigit, table.names[column]))
     if len(given) > 2 and given.max() > 2 and len(set(given.tolist())) == len(values):
         return False
-    return np.isin(given, range(10)).mean() > 0.5
+    return np.isin(given, [*range(10), *missing]).mean() > 0.5
 
 
 def _ids(table: Table, column: int | None) -> np.ndarray:

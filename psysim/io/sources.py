@@ -27,6 +27,7 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrayLike"
 Result = TypeVar("Result")
 
 MOST_BYTES = 1_500_000_000  # of a file, or of a workbook once unpacked
+_MOST_REMEMBERED = 30_000_000  # bytes of a file
 _DELIMITERS = "\t;,|，"  # a tie goes to the first, since commas may be decimal commas
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -38,7 +39,7 @@ def path_of(source: Source) -> Path | None:
 def remembered(read: Callable[..., Result], source: Source, *options: Hashable) -> Result:
     """Return `read(source, *options)`, which is not called again for an unchanged file."""
     path = path_of(source)
-    if path is None or not path.is_file():
+    if path is None or not path.is_file() or path.stat().st_size > _MOST_REMEMBERED:
         return read(source, *options)
     status = path.stat()
     # An edit within one tick of the clock leaves the times alone: compare what is cheap to read.
@@ -110,7 +111,8 @@ def _delimiter(content: bytes, known: Collection[str]) -> str:
             return 1, -evenness
         return names, evenness
 
-    return max(_DELIMITERS, key=merit)
+    best = max(_DELIMITERS, key=merit)
+    return " " if merit(best) == (0, 0) else best  # as R's write.table has it
 
 
 def _from_workbook(name: str, content: bytes, expected: Expected) -> Table:
@@ -177,7 +179,7 @@ def _from_object(source: Any, name: str) -> Table:
     if cells.dtype.kind not in "biuf":
         return _from_frame(cells, name)
     if isinstance(cells, np.ma.MaskedArray):
-        cells = cells.astype(np.float64).filled(np.nan)
+        cells = np.ma.filled(cells.astype(float), np.nan)
     cells = np.asarray(cells).reshape(len(cells), -1)
     return Table(name, None, cells.T, range(1, len(cells) + 1))
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class Positions(tuple[str, ...]):
     """The names "1", "2", … of items that came without names, and so are matched by position."""
 
 
+@lru_cache(maxsize=8)
 def positions(count: int) -> Positions:
     return Positions(str(number) for number in range(1, count + 1))
 
@@ -78,12 +79,11 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """Return the column with the first of these names that the table has."""
-        for name in names:
+        for name in filter(self.names.__contains__, names):
             found = [column for column, own in enumerate(self.names) if own == name]
             if found[1:]:
                 raise self.repeated(found[1], found[0])
-            if found:
-                return found[0]
+            return found[0]
         return None
 
     def text(self, column: int) -> np.ndarray:

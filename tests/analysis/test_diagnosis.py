@@ -77,7 +77,7 @@ def test_reference_fits_with_default_settings(shared, fit_command, tmp_path, cas
             assert (found[column] - expected[column]).abs().max(skipna=False) < tolerance, column
         return found, expected
 
-    compare("items.csv", ["item"] if "din" == model[:3] else ["item", "step", "pattern"], 0.001)
+    compare("items.csv", ["item"] if model[:3] == "din" else ["item", "step", "pattern"], 0.001)
     assert ours["profiles_distinguishable"] == ("fraction" not in case)
     if "fraction" not in case:
         compare("classes.csv", ["pattern"], 0.001)
