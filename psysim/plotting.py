@@ -47,7 +47,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(_COLOURS)})",
     "grid.color": "#E6E6E6",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
@@ -75,7 +75,7 @@ def _font_families() -> list[str]:
 def style() -> Iterator[None]:
     """Draw and render inside this block. The user's own Matplotlib settings play no part."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    settings = defaults | _STYLE | {"font.family": _font_families()}
+    settings: dict[Any, Any] = defaults | _STYLE | {"font.family": _font_families()}
     with _one_thread, matplotlib.rc_context(settings), warnings.catch_warnings():
         # One warning a character would bury the run's output, and the figure shows the gaps.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -43,9 +43,8 @@ def warnings_of(results: Results) -> list[str]:
     if failed := int(results.failures.sum()):
         warnings.append(f"{failed:,} of {failed + int(results.done.sum()):,} replications failed.")
     if cells := int(results.unconverged.sum()):
-        warnings.append(
-            f"{cells:,} of {int(results.included.sum()):,} cells have replications that did not converge."
-        )
+        total = int(results.included.sum())
+        warnings.append(f"Not converged, in some or all replications: {cells} of {total} cells.")
     return warnings
 
 

@@ -7,6 +7,7 @@ text, which also spares Matplotlib's layout engine, and with it most of the time
 from collections.abc import Hashable
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +20,14 @@ from psysim.report.scales import CHARACTER, LINE, Scale, apply, x_scale, y_scale
 from psysim.report.spec import Figure
 
 _DENSE = 20  # points in a line, past which markers and bars give way to a band
-_RING = {"marker": "o", "ms": 8, "mfc": "none", "mec": "#B00020", "mew": 0.8, "linestyle": ""}
+_RING: dict[str, Any] = {
+    "marker": "o",
+    "ms": 8,
+    "mfc": "none",
+    "mec": "#B00020",
+    "mew": 0.8,
+    "linestyle": "",
+}
 _GAP = 0.14  # inches
 
 
@@ -146,7 +154,7 @@ def _is_dense(panel: Panel, sheet: Sheet) -> bool:
     return sheet.numeric and max(map(len, panel.series.values())) > _DENSE
 
 
-def _look(index: int, sheet: Sheet, dense: bool) -> dict:
+def _look(index: int, sheet: Sheet, dense: bool) -> dict[str, Any]:
     look = series_style(index)
     if not sheet.numeric:
         look["linestyle"] = ""  # a line between categories would suggest values between them

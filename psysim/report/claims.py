@@ -13,7 +13,7 @@ from psysim.report.estimates import Estimates
 from psysim.report.grid import Grid, listing
 from psysim.report.names import level_text
 from psysim.report.results import Absent, Results
-from psysim.report.selection import averaged, condition, level_phrase, places, select
+from psysim.report.selection import averaged, condition, level_words, places, select
 from psysim.report.spec import Claim
 from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
 
@@ -99,7 +99,7 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
     at = {level: estimates.take(factor, place) for place, level in enumerate(levels)}
 
     def difference(first: str, second: str) -> tuple[str, Estimates, np.ndarray]:
-        words = f"{name}, {level_phrase(results, factor, first)} less {second}"
+        words = f"{name} for {level_words(results, factor, first)} minus that for {second}"
         return words, *_difference(at[first], at[second], claim.absolute)
 
     sign = 1 if claim.better == "higher" or claim.kind == "rises" else -1
@@ -110,7 +110,7 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
     elif claim.kind == "flat":
         centre = estimates.average([factor])
         for level in levels:
-            words = f"{name}, {level_phrase(results, factor, level)} less the mean of all"
+            words = f"{name} for {level_words(results, factor, level)} minus the mean of all"
             gap = _difference(at[level], centre, claim.absolute)
             yield Check(words, *gap, -margin, margin, by_paper=by_paper)
     else:
@@ -119,7 +119,7 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
             if claim.kind == "beats":
                 yield Check(*gap_to, *_beyond(sign * margin, sign), strict=True)
             elif claim.kind == "no-worse":
-                yield Check(*gap_to, *_beyond(-sign * margin, sign), by_paper=by_paper)
+                yield Check(*gap_to, *_beyond(-sign * margin, sign))
             else:
                 yield Check(*gap_to, -margin, margin, by_paper=by_paper)
 
@@ -148,7 +148,7 @@ def _quantity(results: Results, claim: Claim, measure: str) -> tuple[str, Estima
         for factor, (start, end) in factors.items():
             before, after = estimates.take(factor, 0), estimates.take(factor, 1)
             estimates = after.minus(before) if kind == "change" else after.over(before)
-            name = f"{kind} of {name} from {level_phrase(results, factor, start)} to {end}"
+            name = f"{kind} of {name} from {level_words(results, factor, start)} to {end}"
     return name, estimates
 
 
@@ -177,22 +177,25 @@ def _outcomes(results: Results, check: Check, tests: int) -> Iterator[Outcome]:
     quantity, se = check.quantity, check.se
     paper_se = se * np.sqrt(quantity.count / (results.spec.paper.replications or np.inf))
     reach = quantity.reach(1 - (1 - CONFIDENCE) / tests)
-    both_runs = verdicts.allowance(se, paper_se, reach)
+    usual_reach = quantity.reach(CONFIDENCE)
+    chance = verdicts.allowance(se, paper_se, usual_reach)
     with np.errstate(all="ignore"):
         inside = np.fmin(quantity.mean - check.low, check.high - quantity.mean)
-        size = np.abs(quantity.weights * quantity.of_terms(quantity.measure.mean)).sum(axis=-1)
-        inside = inside + verdicts.ROUNDING * np.nan_to_num(size) * (-1 if check.strict else 1)
+        inside = inside + quantity.rounding * (-1 if check.strict else 1)
         room = np.nan_to_num(inside / se)
     if check.by_paper:
-        vague = verdicts.vague(quantity.count, se, paper_se) & (inside < reach * se)
-        verdict = verdicts.consistency(np.minimum(inside, 0), both_runs, vague)
+        allowed = verdicts.allowance(se, paper_se, reach)
+        vague = verdicts.vague(quantity.count, se, paper_se)
+        verdict = verdicts.consistency(np.minimum(inside, 0), allowed, vague)
     else:
-        shown, refuted = inside - quantity.reach(CONFIDENCE) * se, inside + reach * se
+        shown, refuted = inside - usual_reach * se, inside + reach * se
         decided = [shown > 0, refuted <= 0] if check.strict else [shown >= 0, refuted < 0]
         verdict = np.select(decided, [HOLDS, FAILS], UNDECIDED)
+    verdict = np.where(inside == -np.inf, FAILS, verdict)  # an infinite mean has no error
+    tried = ~np.isnan(quantity.mean) | (quantity.failed > 0)
     for place in np.ndindex(verdict.shape):
-        if not np.isnan(quantity.mean[place]) and (verdict[place] == FAILS or not check.veto_only):
-            by_chance = bool(paper_se[place] > 0 and -inside[place] < both_runs[place])
+        if tried[place] and (verdict[place] == FAILS or not check.veto_only):
+            by_chance = bool(paper_se[place] > 0 and -inside[place] < chance[place])
             yield Outcome(str(verdict[place]), float(room[place]), by_chance, check, place)
 
 
@@ -207,7 +210,10 @@ def _evidence(results: Results, outcomes: list[Outcome]) -> str:
     text = (lead[verdict] if total > 1 else "") + _describe(results, outcomes[0])
     if verdict == FAILS and (paper := results.spec.paper.replications):
         could = "could" if all(each.by_chance for each in alike) else "could not"
-        text += f" The paper's own run ({paper} replication{'s' * (paper > 1)}) {could} have missed this by chance."
+        run = f"{paper} replication{'s' * (paper > 1)}"
+        text += f" The paper's own run ({run}) {could} have missed this by chance."
+    if any(each.check.quantity.failed[each.place] for each in outcomes):
+        text += " Some replications failed, and are not counted."
     if any(each.check.quantity.unconverged[each.place] for each in outcomes):
         text += " Some of these results have not converged."
     return text
@@ -228,7 +234,7 @@ def _describe(results: Results, outcome: Outcome) -> str:
         wanted = low if low == high else f"from {low} to {high}"
     if check.by_paper:
         wanted += ", within the error of both runs"
-    found = with_error(float(check.quantity.mean[place]), float(check.se[place]))
+    found = with_error(float(check.quantity.mean[place]), float(check.se[place])) or "missing"
     return f"{check.name}{f' ({where})' if where else ''} is {found}; claimed: {wanted}."
 
 

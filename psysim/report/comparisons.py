@@ -48,7 +48,7 @@ def compare_levels(results: Results, factor: str, table: Table) -> Grid:
     grid.notes.insert(0, "Differences of means, with Monte Carlo standard errors in parentheses.")
     grid.notes += [f"{kind.capitalize()}: {_MEANINGS[kind]}." for kind in kinds]
     grid.notes.append(
-        f"{NOT_ZERO} The 95% interval leaves out 0, with no allowance for the number of comparisons."
+        f"{NOT_ZERO} The 95% interval leaves out 0, with no correction for multiple tests."
     )
     return grid
 

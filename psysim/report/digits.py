@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from statistics import median_low
+from statistics import median_high, median_low
 
 _FIGURES = 4  # significant ones, for a number that has no error to go by
 
@@ -12,47 +12,41 @@ def supported_decimals(se: float) -> int:
     return -int(f"{se:.0e}".partition("e")[2])
 
 
-def has_error(mean: float, se: float) -> bool:
-    # Anything smaller is the rounding of floats.
-    return math.isfinite(se) and se > 1e-13 * abs(mean)
+def has_error(se: float) -> bool:
+    return 0 < se < math.inf
 
 
-def usual_decimals(estimates: Iterable[tuple[float, float]]) -> int | None:
+def usual_decimals(estimates: Iterable[tuple[float, float]]) -> int:
     """Return the decimals that suit most of some (mean, standard error) pairs."""
     finite = [(mean, se) for mean, se in estimates if math.isfinite(mean)]
-    if places := [supported_decimals(se) for mean, se in finite if has_error(mean, se)]:
+    if places := [supported_decimals(se) for _, se in finite if has_error(se)]:
         return median_low(places)
-    if all(mean == round(mean) for mean, _ in finite):
-        return 0
-    sizes = [abs(mean) for mean, _ in finite if mean]
-    if max(sizes) > 1000 * median_low(sizes) or median_low(sizes) > 1000 * min(sizes):
-        return None
-    places_needed = max(len(f"{size:.12f}".rstrip("0").partition(".")[2]) for size in sizes)
-    return min(_decimals_for(median_low(sizes)), places_needed or 99)
+    return median_high([_decimals_without_error(mean) for mean, _ in finite] or [0])
 
 
-def _decimals_for(value: float) -> int:
-    return _FIGURES - 1 - math.floor(math.log10(abs(value))) if value else 0
+def _decimals_without_error(value: float) -> int:
+    """Return the decimals for a few significant figures, or fewer if they give the value whole."""
+    digits, _, exponent = f"{value:.{_FIGURES - 1}e}".partition("e")
+    if math.isclose(float(f"{digits}e{exponent}"), value, rel_tol=1e-12):
+        digits = digits.rstrip("0")
+    return max(0, len(digits.partition(".")[2]) - int(exponent))
 
 
 def decimals_of(mean: float, se: float, usual: int | None = None) -> int:
     """Return the decimals for one estimate: down to the first digit of its standard error.
 
-    An error that starts with 1 or 2 gets a second digit where that matches the `usual` decimals.
+    To match the `usual` decimals, an error may be rounded up to 1, or go on after a 1 or 2.
     """
-    if has_error(mean, se):
+    if has_error(se):
         own = supported_decimals(se)
+        if usual is not None and usual < own:
+            return usual if round(se, usual) else own
         return own + (usual is not None and usual > own and se * 10.0**own < 2.95)
     if not math.isfinite(mean):
         return 0
-    if (
-        usual is not None
-        and (round(mean, usual) or not mean)
-        and (se != 0 or round(mean, usual) == mean)
-    ):
-        return usual
-    own = max(_decimals_for(mean), 0)
-    return next((places for places in range(own) if round(mean, places) == mean), own)
+    own = _decimals_without_error(mean)
+    # One replication's result may lose a digit to match the others; a constant may not.
+    return usual if usual is not None and usual >= own - math.isnan(se) else own
 
 
 def number(value: float, decimals: int) -> str:
@@ -76,5 +70,5 @@ def with_error(mean: float, se: float) -> str:
     ('0.113 (SE 0.002)', '40')
     """
     decimals = decimals_of(mean, se)
-    error = f" (SE {number(se, decimals)})" if has_error(mean, se) else ""
+    error = f" (SE {number(se, decimals)})" if has_error(se) else ""
     return number(mean, decimals) + error

@@ -68,7 +68,7 @@ class Entries:
         return [dim for dim, levels in self.levels.items() if levels[1:]]
 
     def combinations(self, dims: list[str]) -> list[tuple[str, ...]]:
-        """Return the combinations of levels that occur, in order; "" where a dimension is absent."""
+        """Return the combinations of levels that occur, in order. An absent level is empty."""
         ranks = [{level: rank for rank, level in enumerate(self.levels[dim])} for dim in dims]
         found = {key_of(entry, dims) for entry in self.rows}
         return sorted(

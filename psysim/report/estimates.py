@@ -79,7 +79,8 @@ class Estimates:
 
     def minus(self, other: Self) -> Self:
         with np.errstate(invalid="ignore"):
-            mean = np.asarray(self.mean - other.mean)
+            mean = self.mean - other.mean
+        mean = np.where(np.abs(mean) < self.rounding, 0, mean)
         cells = np.concatenate([self.cells, other.cells], axis=-1)
         weights = np.concatenate([self.weights, -other.weights], axis=-1)
         return replace(self, mean=mean, cells=cells, weights=weights)
@@ -105,11 +106,18 @@ class Estimates:
 
     @cached_property
     def unconverged(self) -> np.ndarray:
-        return self.of_terms(self.measure.unconverged).any(axis=-1)
+        return np.asarray(self.of_terms(self.measure.unconverged).any(axis=-1))
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """The size below which a difference or an error comes from the rounding of floats."""
+        with np.errstate(invalid="ignore"):
+            size = np.abs(self.weights * self.of_terms(self.measure.mean)).sum(axis=-1)
+        return 1e-13 * np.nan_to_num(size, posinf=0)
 
     @property
     def se(self) -> np.ndarray:
-        return self._error[0]
+        return np.where(self._error[0] < self.rounding, 0, self._error[0])
 
     def reach(self, confidence: float) -> np.ndarray:
         """Return the multiple of a standard error that gives a two-sided interval."""
@@ -125,13 +133,12 @@ class Estimates:
             se = np.abs(self.weights[..., 0]) * self.measure.se[self.cells[..., 0]]
             return np.where(usable, se, np.nan), np.where(usable, self.count - 1.0, np.nan)
         owner, variance, freedom = self._variance_by_group(usable)
-        total, spread = (
-            np.bincount(owner, part, self.mean.size).reshape(self.mean.shape)
-            for part in (variance, variance**2 / freedom)
-        )
+        total = np.bincount(owner, variance, self.mean.size)
         with np.errstate(all="ignore"):
-            freedom = np.where(spread > 0, total**2 / spread, self.count - 1)
-        return np.where(usable, np.sqrt(total), np.nan), np.where(usable, freedom, np.nan)
+            spread = np.bincount(owner, (variance / total[owner]) ** 2 / freedom, self.mean.size)
+            freedom = np.where(spread > 0, 1 / spread, self.count.ravel() - 1)
+        se, freedom = np.where(usable.ravel(), [np.sqrt(total), freedom], np.nan)
+        return se.reshape(usable.shape), freedom.reshape(usable.shape)
 
     def _variance_by_group(self, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return, for each estimate and data group in it: the estimate, a variance, its freedom.

@@ -65,7 +65,8 @@ def to_latex(grid: Grid) -> str:
         )
     wide = width > _LINE
 
-    caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{re.sub(r'[^A-Za-z0-9]', '-', grid.name)}}}"
+    label = re.sub(r"[\W_]", "-", grid.name)
+    caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"
     head, body = [r"\toprule", *_head(grid), r"\midrule"], _body(grid)
     layout = "l" * len(grid.stubs) + "r@{}l" * len(grid.columns)
     note = [rf"\noindent{{\footnotesize\emph{{Note.}} {escape(' '.join(grid.notes))}\par}}"] * bool(

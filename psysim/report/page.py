@@ -12,7 +12,7 @@ from psysim.report.grid import Grid, listing
 from psysim.report.markup import fill
 from psysim.report.names import level_text
 from psysim.report.results import Results
-from psysim.report.verdicts import HOLDS
+from psysim.report.verdicts import HOLDS, Finding
 
 _MOST_ROWS = 250  # of a table; its files have them all
 _MOST_LEVELS = 40
@@ -31,7 +31,7 @@ def report_page(results: Results, contents: Contents) -> str:
         warnings=warnings_of(results),
         left_out=list(dict.fromkeys(results.left_out)),
         design=_design(results),
-        doubted=[finding for finding in contents.published if finding.verdict != HOLDS],
+        doubted=_doubted(contents.published),
         failed_cells=_failed_cells(results),
         failures=[
             failure | {"replay": _replay(name, failure)}
@@ -47,6 +47,15 @@ def report_page(results: Results, contents: Contents) -> str:
         most_rows=_MOST_ROWS,
         base64=lambda data: b64encode(data).decode(),
     )
+
+
+def _doubted(values: list[Finding]) -> dict[tuple[str, tuple[str, ...]], list[Finding]]:
+    """Group the published values that are not borne out, by verdict and assumptions."""
+    groups: dict[tuple[str, tuple[str, ...]], list[Finding]] = {}
+    for value in values:
+        if value.verdict != HOLDS:
+            groups.setdefault((value.verdict, tuple(value.assumptions)), []).append(value)
+    return groups
 
 
 def _design(results: Results) -> list[tuple[str, list[str]]]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,29 +22,32 @@ def write_replications(results: Results, path: Path) -> None:
     header = _line([*results.factors, REPLICATION, "done", *results.scalars])
     levels = results.levels_of(np.arange(len(results.done)))
     cells = [_line([*row, ""]) for row in zip(*levels.values(), strict=True)] or [b""]
-    starts = np.array(cells, object)
+    starts = (cell.replace(b"%", b"%%") for cell in cells)
+    slots = b",%s" * len(results.scalars) + b"\n"
     numbers = results.cube[REPLICATION].to_numpy().tolist()
-    middles = np.array(
-        [[b"%d,%s" % (n, done) for n in numbers] for done in (b"FALSE", b"TRUE")], object
+    if_done, if_failed = (
+        np.array([b"%d,%s%s" % (number, done, slots) for number in numbers], object)
+        for done in (b"TRUE", b"FALSE")
     )
     measures = [results.measure(name).values for name in results.scalars]
+    arrays = results.done, results.failures, *measures
     with path.open("wb") as file:
         plain = header.isascii() and all(cell.isascii() for cell in cells)
-        file.write((b"" if plain else "\ufeff".encode()) + header + b"\n")
-        starts_by_row = np.broadcast_to(starts[:, None], results.done.shape)
-        arrays = starts_by_row, results.done, results.failures, *measures
-        for start, done, failed, *values in zip(
-            *(blocks(array, 1 << 13) for array in arrays), strict=True
-        ):
-            ran = done | failed
-            parts = np.full((ran.sum(), 5), b"", object)
-            parts[:, 0], parts[:, 4] = start[ran], b"\n"
-            parts[:, 1] = middles[done[ran].astype(int), ran.nonzero()[1]]
-            if values and ran.any():
-                text = to_json(np.stack([block[ran] for block in values], axis=1).tolist())
-                text = text[2:-2].replace(b"NaN", b"").replace(b"Infinity", b"inf")
-                parts[:, 2], parts[:, 3] = b",", np.array(text.split(b"],["), object)
-            file.write(b"".join(parts.ravel().tolist()))
+        file.write((b"" if plain else BOM_UTF8) + header + b"\n")
+        for done, failed, *values in zip(*(blocks(array, 4096) for array in arrays), strict=True):
+            ran, ends = done | failed, np.where(done, if_done, if_failed)
+            template = b"".join(
+                next(starts).join([b"", *rows[kept].tolist()])
+                for rows, kept in zip(ends, ran, strict=True)
+            )
+            file.write(template % _texts(np.array([block[ran] for block in values]).T.ravel()))
+
+
+def _texts(values: np.ndarray) -> tuple[bytes, ...]:
+    text = to_json(values.tolist())[1:-1]
+    if not np.isfinite(values).all():
+        text = text.replace(b"NaN", b"").replace(b"Infinity", b"inf")
+    return tuple(text.split(b",")) if values.size else ()
 
 
 def _line(cells: Iterable[object]) -> bytes:

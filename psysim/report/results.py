@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,8 @@ class Results:
         own = {str(name): self.own_dims(variable) for name, variable in self.cube.items()}
         del own["done"], own["seconds"]
         self.scalars = [name for name, dims in own.items() if not dims]
-        self.arrays = [name for name, dims in own.items() if dims and set(dims) <= set(cube.coords)]
+        labelled = cube.coords.keys() - {MEASURE}
+        self.arrays = [name for name, dims in own.items() if dims and set(dims) <= labelled]
 
     @cached_property
     def spec(self) -> Report:
@@ -119,7 +121,7 @@ class Results:
     def unconverged(self) -> np.ndarray:
         if "converged" not in self.scalars:
             return np.zeros(len(self.done), bool)
-        return (self._by_cell(self.cube["converged"]) < 1).any(axis=1)
+        return np.asarray((self._by_cell(self.cube["converged"]) < 1).any(axis=1))
 
     def _read(self, name: str, variable: xr.DataArray) -> Measure:
         own = self.own_dims(variable)
@@ -129,7 +131,7 @@ class Results:
         coordinates = {dim: self.cube[dim] for dim in self.factors} | {d: variable[d] for d in own}
         mean, se, count = map(np.concatenate, zip(*map(_moments, blocks(values)), strict=True))
         failed, unconverged, group = (
-            np.repeat(of_cells, len(values) // len(self.done))
+            np.repeat(of_cells, prod(variable.sizes[dim] for dim in own))
             for of_cells in (self.failures.sum(axis=1), self.unconverged, self.group)
         )
         levels = {d: list(map(level_text, c.to_numpy().tolist())) for d, c in coordinates.items()}
@@ -148,7 +150,7 @@ class Results:
 def blocks(rows: np.ndarray, size: int = 1 << 16) -> Iterator[np.ndarray]:
     """Yield runs of rows that hold about `size` values, so that temporaries stay small."""
     step = max(1, size // rows.shape[1])
-    return (rows[start : start + step] for start in range(0, len(rows), step))
+    return (rows[start : start + step] for start in range(0, len(rows) or 1, step))
 
 
 def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ def apply(scale: Scale, axis: Axis, label: str | None) -> None:
     axis.set_label_text(label or "")
     box = axis.axes.get_window_extent()
     across = (box.height if horizontal else box.width) / axis.figure.dpi
-    offset = -(scale.depth + 0.05) / across
+    offset = -(scale.depth + (0.01 if horizontal else 0.04)) / across
     axis.set_label_coords(*((0.5, offset) if horizontal else (offset, 0.5)))
     if scale.rotation:
         for text in axis.get_majorticklabels():
@@ -60,7 +60,7 @@ def y_scale(points: list[Entry], options: Figure) -> Scale:
     # A log scale would silently drop what is not positive.
     log = "y" in options.log and not (mean <= 0).any()
     limits = _limits(values[np.isfinite(values) & ((values > 0) | (not log))], log)
-    ticks = _round_ticks(limits, log, 5)
+    ticks = _round_ticks(limits, log, 7)
     labels = _numbers(ticks, log)
     return Scale(limits, ticks, labels, _TICK + max(map(text_width, labels), default=0), log)
 
@@ -123,7 +123,7 @@ def _round_ticks(
 
 def _numbers(ticks: list[float], log: bool) -> list[str]:
     largest = max(map(abs, ticks), default=1)
-    if 1e-3 <= (min(ticks, default=1) if log else largest) and largest < 1e7:
+    if (min(ticks, default=1) if log else largest) >= 1e-3 and largest < 1e7:
         places = [len(f"{tick:.12f}".rstrip("0").partition(".")[2]) for tick in ticks]
         decimals = places if log else [max(places, default=0)] * len(ticks)
         texts = [f"{tick:z.{count}f}" for tick, count in zip(ticks, decimals, strict=True)]

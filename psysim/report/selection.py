@@ -78,10 +78,16 @@ def condition(results: Results, levels: dict[str, str], between: str = ", ") -> 
 def level_phrase(results: Results, factor: str, level: str) -> str:
     if factor == MEASURE:
         return results.label(level)
-    return f"{results.label(factor)}{' =' if is_number(level) else ':'} {level}"
+    return f"{results.label(factor)}{' =' if _is_number(level) else ':'} {level}"
 
 
-def is_number(level: str) -> bool:
+def level_words(results: Results, factor: str, level: str) -> str:
+    """Return a level with its factor's name, unless it speaks for itself."""
+    mute = factor == MEASURE or _is_number(level) or level.casefold() in ("true", "false")
+    return level_phrase(results, factor, level) if mute else level
+
+
+def _is_number(level: str) -> bool:
     try:
         float(level)
     except ValueError:

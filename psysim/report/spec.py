@@ -1,9 +1,19 @@
 """The `report:` section of a study file, and the checks that need no results."""
 
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from psysim.errors import InputError, suggest
 from psysim.protocol import Settings
@@ -42,13 +52,20 @@ class Selection(Section):
 
 
 class Display(Selection):
-    name: str = Field(pattern=r"^\w[\w .-]{0,79}$")
+    name: str = Field(max_length=80)
     """The name of its files, without the extension."""
     caption: str = ""
     measures: Names = []
     rows: Names = []
     columns: Names = []
     panels: Names = []
+
+    @field_validator("name")
+    @classmethod
+    def _suits_a_file(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .-]*", name):
+            raise ValueError("a file's name takes only letters, digits, spaces and . _ -")
+        return name
 
     def places(self) -> dict[str, list[str]]:
         return {"rows": self.rows, "columns": self.columns, "panels": self.panels}
@@ -109,7 +126,9 @@ class Published(Selection):
             for side in (self.rows, self.columns)
         )
         nested = self.rows or all(isinstance(line, list) for line in self.values)
-        block = [_listed(line) for line in self.values] if nested else [self.values]
+        block: list[list[Any]] = (
+            [_listed(line) for line in self.values] if nested else [self.values]
+        )
         if [len(line) for line in block] != [len(columns)] * len(rows) or any(
             isinstance(value, list) for line in block for value in line
         ):
@@ -208,6 +227,20 @@ class Report(Section):
     figures: list[Figure] = []
     published: list[Published] = []
     claims: list[Claim] = []
+
+    @model_validator(mode="after")
+    def _margins_are_known(self) -> Self:
+        for claim in self.claims:
+            if (
+                claim.kind in {"agrees", "flat", "near"}
+                and claim.margin is None
+                and not self.paper.replications
+            ):
+                raise ValueError(
+                    f"the claim {claim.text[:60]!r} needs a `margin`, unless `paper.replications` "
+                    "is given."
+                )
+        return self
 
     def selections(self) -> Iterator[tuple[str, Selection]]:
         """Yield each table, figure, published entry and claim, with its key."""

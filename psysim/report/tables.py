@@ -10,7 +10,7 @@ from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Cell, Grid, Row
 from psysim.report.names import MEASURE
 from psysim.report.published import PublishedValue, Scope, scope_of
 from psysim.report.results import Absent, Results
-from psysim.report.selection import is_number, level_phrase
+from psysim.report.selection import level_words
 from psysim.report.spec import Table
 from psysim.report.verdicts import FAILS
 
@@ -60,10 +60,10 @@ def lay_out(
         raise Absent(f"it has over {_MOST_CELLS:,} cells. Use `subset` or `average`.")
     ours = {key: [Cell("—")] * len(across) for key in down}
     papers: dict[tuple[str, ...], list[Cell]] = defaultdict(lambda: [Cell()] * len(across))
-    usual = usual_by_measure(entries)
+    usual = _usual_decimals(entries)
     for entry in entries.rows:
         key, place = key_of(entry, panels + rows), across[key_of(entry, columns)]
-        ours[key][place] = cell_of(entry, usual[entry.levels[MEASURE]], table.decimals, mark(entry))
+        ours[key][place] = _cell(entry, usual[entry.levels[MEASURE]], table.decimals, mark(entry))
         if cell := papers_cell(entry):
             papers[key][place] = cell
 
@@ -79,7 +79,7 @@ def lay_out(
             lines.append(Row((*stub, "published"), papers[key], panel, published=True))
     measures = [results.label(name) for name in entries.levels[MEASURE]]
     heads = [
-        tuple(_head(results, dim, level) for dim, level in zip(columns, key, strict=True))
+        tuple(level_words(results, dim, level) for dim, level in zip(columns, key, strict=True))
         or ("Mean" if MEASURE in rows + panels else measures[0],)
         for key in across
     ]
@@ -120,24 +120,19 @@ def _places(
     return panels, [dim for dim in free if dim not in columns] + rows, columns
 
 
-def _head(results: Results, dim: str, level: str) -> str:
-    speaks_for_itself = not is_number(level) and level.casefold() not in ("true", "false")
-    return level if speaks_for_itself and dim != MEASURE else level_phrase(results, dim, level)
-
-
-def usual_by_measure(entries: Entries) -> dict[str, int | None]:
+def _usual_decimals(entries: Entries) -> dict[str, int]:
     pairs = defaultdict(list)
     for entry in entries.rows:
         pairs[entry.levels[MEASURE]].append((entry.mean, entry.se))
     return {name: usual_decimals(estimates) for name, estimates in pairs.items()}
 
 
-def cell_of(entry: Entry, usual: int | None, most: int | None = None, marks: str = "") -> Cell:
+def _cell(entry: Entry, usual: int, most: int | None = None, marks: str = "") -> Cell:
     decimals = decimals_of(entry.mean, entry.se, usual)
     if most is not None:
         decimals = min(decimals, most)
     error = "" if math.isnan(entry.se) else "0"
-    if has_error(entry.mean, entry.se):
+    if has_error(entry.se):
         error = number(entry.se, decimals)
     marks += NOT_CONVERGED * entry.unconverged
     return Cell(number(entry.mean, decimals) or "—", error, marks, entry.failed)

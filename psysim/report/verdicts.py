@@ -1,4 +1,4 @@
-"""The three verdicts, and the test of whether our run and a paper's can have the same true value."""
+"""The three verdicts, and the test of whether our run and a paper's can have one true value."""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +10,6 @@ HOLDS = "holds"
 FAILS = "does not hold"
 UNDECIDED = "too few replications to tell"
 UNCHECKED = "not checked"
-
-ROUNDING = 1e-12  # of floats, relative to a measure's size
 
 # Agreement with a paper means little when our own error is so many times the paper's.
 _VAGUE = 3

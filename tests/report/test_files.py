@@ -1,0 +1,123 @@
+import re
+
+import numpy as np
+import pytest
+
+from psysim.report import page
+from psysim.report.publish import short_table, write_index, write_report
+from tests.report.cubes import exclude, fail, make_cube, rank
+
+REPORT = {
+    "assumptions": [{"name": "noise", "text": "The noise is normal."}],
+    "tables": [{"name": "mine", "rows": "n"}],
+    "claims": [
+        {
+            "text": "It falls.",
+            "kind": "falls",
+            "measure": "x",
+            "factor": "n",
+            "assumptions": "noise",
+        }
+    ],
+}
+
+
+def study(report=REPORT):
+    measures = {"x": lambda c, shared, own: c.n + rank(c.method) + shared + own}
+    return make_cube({"method": ["a", "b"], "n": [10, 20]}, measures, 10, ["method"], report)
+
+
+def files_in(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_the_same_cube_gives_the_same_bytes(tmp_path):
+    written = write_report(study(), tmp_path)
+    first = files_in(tmp_path)
+    assert set(written) == set(first)
+    write_report(study(), tmp_path)
+    assert files_in(tmp_path) == first
+
+
+def test_only_its_own_stale_files_are_removed(tmp_path):
+    write_report(study(), tmp_path)
+    (tmp_path / "tables" / "notes.md").write_text("the user's")
+    write_report(study({}), tmp_path)
+    names = {file.name for file in (tmp_path / "tables").glob("*.md")}
+    assert names == {"notes.md", "means.md", "compare-method.md", "variance.md"}
+
+
+def test_a_report_that_breaks_off_leaves_the_earlier_one_whole(tmp_path, monkeypatch):
+    write_report(study(), tmp_path)
+    before = files_in(tmp_path)
+
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(page, "report_page", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        write_report(study({}).isel(replication=slice(5)), tmp_path)
+    assert files_in(tmp_path) == before
+
+
+def test_the_summary_stands_without_the_files_that_git_ignores(tmp_path):
+    for file in write_report(study(), tmp_path / "my study"):
+        if file.suffix in (".html", ".pdf") or file.name == "replications.csv":
+            file.unlink()
+    write_index(tmp_path)
+    summary = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert "| It falls. | **does not hold** |" in summary
+    assert "1. The noise is normal." in summary
+    links = re.findall(r"\]\((.*?)\)", summary)
+    assert links and all((tmp_path / link.replace("%20", " ")).exists() for link in links)
+    assert "report.html" not in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_a_users_own_readme_is_kept(tmp_path):
+    (tmp_path / "README.md").write_text("the user's")
+    write_index(tmp_path)
+    write_index(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "the user's"
+    assert {file.name for file in tmp_path.iterdir()} == {
+        "README.md",
+        "psysim-README.md",
+        "index.html",
+    }
+
+
+def test_what_the_cube_lacks_is_named_and_the_rest_is_made(tmp_path):
+    tables = [{"name": "typo", "measures": "xx"}, {"name": "cut", "subset": {"n": [10, 500]}}]
+    names = {file.name for file in write_report(study({"tables": tables}), tmp_path)}
+    assert "cut.tex" in names and "typo.tex" not in names
+    assert "typo is left out: there is no measure 'xx'. Did you mean 'x'?" in short_table(tmp_path)
+    assert "cut is incomplete: n has no level '500'" in short_table(tmp_path)
+
+
+def test_a_study_in_which_everything_failed_is_still_reported(tmp_path):
+    cube = study()
+    fail(cube, {})
+    exclude(cube, {"n": 10})
+    write_report(cube.drop_vars("x"), tmp_path)
+    assert "20 of 20 replications failed." in short_table(tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_values_break_nothing(tmp_path):
+    measures = {
+        "never": lambda *_: np.nan,
+        "infinite": lambda c, s, own: own.where(c.n > 0, np.inf),
+        "zero": lambda *_: 0,
+        "huge": lambda c, s, own: 1e100 * own,
+        "small": lambda c, s, own: 1e-100 * own,
+    }
+    write_report(make_cube({"n": [0, 1, np.inf], "m": ["a", "b"]}, measures, 3), tmp_path)
+    assert re.search(r"a +inf +0 \(0\) +-?\d(\.\d+)?e\+(99|100) ", short_table(tmp_path))
+
+
+def test_a_large_design_gets_tables_of_readable_size(tmp_path):
+    factors = {name: list(range(10)) for name in "abcd"}
+    cube = make_cube(factors, {"x": lambda c, shared, own: c.b + 2 * c.d + own}, 2)
+    write_report(cube, tmp_path)
+    assert "Averaged over a, c." in (tmp_path / "tables" / "x.md").read_text(encoding="utf-8")
+    assert len(short_table(tmp_path).splitlines()) < 25
+    assert len((tmp_path / "summary.csv").read_text().splitlines()) == 10_001

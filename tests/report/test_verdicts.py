@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+
+from psysim.report.claims import judge_claims
+from psysim.report.published import compare_published
+from psysim.report.results import Results
+from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED
+from tests.report.cubes import exclude, fail, make_cube
+
+TRUTH = {
+    # At n = 100, 200 and 400.
+    "rising": [0.1, 0.3, 0.5],
+    "twin": [0.1, 0.3, 0.5],
+    "steep": [0.2, 0.6, 1.0],
+    "level": [0.3, 0.3, 0.3],
+    "peaked": [0.1, 0.9, 0.5],
+    "negative": [-0.2, -0.6, -1.0],
+}
+
+
+def study(report, replications=40, noise=0.02, seed=0):
+    def measure(cube, shared, own):
+        return np.array(list(TRUTH.values()))[..., None] + noise * (shared + own)
+
+    factors = {"method": list(TRUTH), "n": [100, 200, 400]}
+    return make_cube(factors, {"x": measure}, replications, ["method"], report, seed)
+
+
+def claiming(claim, paper=None, **options):
+    claims = [{"text": "It is so.", "measure": "x", **claim}]
+    return study({"claims": claims, "paper": {"replications": paper}}, **options)
+
+
+def judged(claim, **options):
+    return judge_claims(Results(claiming(claim, **options)))[0]
+
+
+def pair(kind, *levels, **keys):
+    return {"kind": kind, "factor": "method", "levels": list(levels), **keys}
+
+
+def along(kind, method, **keys):
+    return {"kind": kind, "factor": "n", "subset": {"method": method}, **keys}
+
+
+def constant(kind, method, value, **keys):
+    return {"kind": kind, "value": value, "subset": {"method": method}, **keys}
+
+
+CASES = [
+    (pair("beats", "steep", "rising", "negative", better="higher"), HOLDS),
+    (pair("beats", "steep", "rising", better="lower"), FAILS),
+    (pair("beats", "steep", "rising", better="higher", margin=0.2), FAILS),
+    (pair("beats", "rising", "level", better="higher"), FAILS),  # in one cell of three
+    (pair("beats", "rising", "twin", better="higher"), UNDECIDED),
+    (pair("beats", "negative", "rising", better="lower"), HOLDS),
+    (pair("beats", "negative", "rising", better="lower", absolute=True), FAILS),
+    (pair("no-worse", "rising", "twin", better="higher", margin=0.03), HOLDS),
+    (pair("no-worse", "rising", "steep", better="higher", margin=0.03), FAILS),
+    (pair("no-worse", "steep", "rising", better="lower"), FAILS),
+    (pair("agrees", "rising", "twin", margin=0.03), HOLDS),
+    (pair("agrees", "rising", "level", margin=0.03), FAILS),
+    (pair("agrees", "rising", "level", margin=0.03, average="n"), HOLDS),
+    (pair("agrees", "rising", "twin", margin=0.001), UNDECIDED),
+    (pair("agrees", "steep", "negative", margin=0.03, absolute=True), HOLDS),
+    (pair("beats", "steep", "rising", better="higher", change={"n": [100, 400]}), HOLDS),
+    (pair("beats", "level", "rising", better="higher", change={"n": [100, 400]}), FAILS),
+    (along("rises", ["rising", "steep"]), HOLDS),
+    (along("rises", "negative"), FAILS),
+    (along("rises", "peaked"), FAILS),
+    (along("rises", "level", margin=0.05), FAILS),
+    (along("rises", "negative", levels=[400, 200, 100]), HOLDS),
+    (along("falls", "negative"), HOLDS),
+    (along("falls", "rising"), FAILS),
+    (along("flat", "level", margin=0.03), HOLDS),
+    (along("flat", "rising", margin=0.03), FAILS),
+    (constant("near", "level", 0.3, margin=0.03), HOLDS),
+    (constant("near", "rising", 0.3, margin=0.03), FAILS),
+    (constant("above", "rising", 0), HOLDS),
+    (constant("above", "rising", 0.2), FAILS),
+    (constant("below", "negative", 0), HOLDS),
+    (constant("below", "negative", 0.5, absolute=True), FAILS),
+    (constant("near", "steep", 5, margin=0.5, ratio={"n": [100, 400]}), HOLDS),
+    (constant("below", "steep", 4, ratio={"n": [100, 400]}), FAILS),
+]
+
+
+@pytest.mark.parametrize(("claim", "verdict"), CASES, ids=str)
+def test_verdict(claim, verdict):
+    assert judged(claim).verdict == verdict
+
+
+@pytest.mark.parametrize("claim", [claim for claim, _ in CASES[::4]], ids=str)
+def test_one_replication_tells_nothing(claim):
+    assert judged(claim, replications=1).verdict == UNDECIDED
+
+
+def test_identical_results_agree_and_do_not_beat_each_other():
+    assert judged(pair("agrees", "rising", "twin", margin=0), noise=0).verdict == HOLDS
+    assert judged(pair("beats", "rising", "twin", better="higher"), noise=0).verdict == FAILS
+    assert judged(constant("near", "level", 0.3, margin=0, average="n"), noise=0).verdict == HOLDS
+
+
+def test_a_true_claim_is_seldom_refuted_however_many_its_cells():
+    claim = {"text": "", "measure": "x", **pair("no-worse", "a", "b", better="higher")}
+    factors = {"method": ["a", "b"], "n": list(range(40))}
+    cubes = (
+        make_cube(factors, {"x": lambda c, s, own: own}, 10, report={"claims": [claim]}, seed=seed)
+        for seed in range(60)
+    )
+    assert sum(judge_claims(Results(cube))[0].verdict == FAILS for cube in cubes) <= 5
+
+
+def test_the_papers_error_serves_as_margin_and_can_excuse_a_failure():
+    near = constant("near", "level", 0.34)
+    assert judged(near, paper=1).verdict == HOLDS
+    assert judged(near, paper=100).verdict == FAILS
+    above = constant("above", "level", 0.33)
+    assert "(1 replication) could have missed" in judged(above, paper=1).evidence
+    assert "could not have missed" in judged(above, paper=100).evidence
+
+
+def test_evidence_names_the_cell_that_fails():
+    evidence = judged(pair("beats", "rising", "level", better="higher"), noise=0).evidence
+    assert "x for rising minus that for level (n = 100) is -0.2; claimed: above 0." in evidence
+
+
+def test_a_cell_that_always_failed_leaves_a_claim_open_but_an_excluded_one_does_not():
+    cube = claiming(constant("above", "rising", 0))
+    fail(cube, {"n": 100})
+    assert judge_claims(Results(cube))[0].verdict == UNDECIDED
+    exclude(cube, {"n": 100})
+    assert judge_claims(Results(cube))[0].verdict == HOLDS
+
+
+def test_averages_compare_levels_over_the_same_cells():
+    cube = claiming(pair("agrees", "rising", "twin", margin=0.03, average="n"))
+    exclude(cube, {"method": "twin", "n": 100})
+    assert judge_claims(Results(cube))[0].verdict == HOLDS
+
+
+def test_an_infinite_result_refutes_a_bound():
+    cube = claiming(constant("below", "rising", 2))
+    cube["x"][0, 0, 0] = np.inf
+    assert judge_claims(Results(cube))[0].verdict == FAILS
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        pair("beats", "gone", "steep", "rising", better="higher"),
+        along("rises", "gone"),
+        along("rises", "rising", measure="y"),
+        along("rises", "rising", factor="slip"),
+    ],
+    ids=str,
+)
+def test_a_claim_about_what_the_study_lacks_is_not_checked(claim):
+    results = Results(claiming(claim))
+    assert judge_claims(results)[0].verdict == UNCHECKED
+    assert len(results.left_out) == 1
+
+
+def published(value, paper, **options):
+    entry = {"measure": "x", "subset": {"method": "level", "n": 100}, "values": value}
+    cube = study({"published": [entry], "paper": {"replications": paper}}, **options)
+    return next(iter(compare_published(Results(cube)).values())).finding.verdict
+
+
+def test_a_published_value_is_allowed_its_own_error_and_rounding():
+    assert published(0.351, paper=1) == HOLDS
+    assert published(0.351, paper=40) == FAILS
+    assert published(0.501, paper=1) == FAILS
+    assert published(0.301, paper=1, replications=2) == UNDECIDED
+    assert published(0.301, paper=10_000) == UNDECIDED
+    assert published(0, paper=None, noise=0) == HOLDS
+    assert published(0.31, paper=None, noise=0) == FAILS
+
+
+def test_values_from_the_same_process_reproduce_99_times_in_100():
+    rng, cells = np.random.default_rng(0), list(range(600))
+    values = rng.normal(size=(600, 4)).mean(axis=1).round(4).tolist()
+    entry = {"measure": "x", "rows": {"cell": cells}, "values": values}
+    report = {"published": [entry], "paper": {"replications": 4}}
+    cube = make_cube({"cell": cells}, {"x": lambda c, s, own: own}, 15, report=report)
+    verdicts = [value.finding.verdict for value in compare_published(Results(cube)).values()]
+    assert 1 <= verdicts.count(FAILS) <= 14
