@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import digamma, expit, logsumexp, polygamma, softmax
 
-from psysim.cdm.gibbs import trait, variates, vectors, words
+from psysim.cdm.gibbs import trait, variates, words
 from psysim.cdm.gibbs.chain import Chain
 from psysim.cdm.gibbs.guess_slip import GuessSlip
 from psysim.cdm.gibbs.higher_order import _log_marginal
@@ -19,6 +19,7 @@ from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import all_profiles
 from psysim.cdm.qmatrix import QMatrix, step_outcomes
+from psysim.numerics import lanes
 
 
 @st.composite
@@ -42,7 +43,7 @@ def log_likelihood(layout, scores, profiles, passing):
 @numba.njit
 def all_evidence(answers, examinees, log_chance, attribute, out):
     for word in range(len(out)):
-        vectors.store(out, word, evidence(answers, examinees, log_chance, attribute, word))
+        lanes.store(out, word, evidence(answers, examinees, log_chance, attribute, word))
 
 
 @given(cases(), st.integers(0, 63))
@@ -51,7 +52,7 @@ def test_evidence(case, attribute):
     attribute %= profiles.shape[1]
     answers = pack_answers(scores, layout)
     examinees = new_examinees(profiles, layout, np.random.default_rng(0))
-    out = vectors.rows(len(answers.present), np.float32)
+    out = lanes.rows(len(answers.present), np.float32)
     all_evidence(answers, examinees, np.log([1 - passing, passing]), attribute, out)
     own = np.arange(profiles.shape[1]) == attribute
     on, off = (
@@ -89,7 +90,7 @@ def test_simultaneous_weights(case):
 @numba.njit
 def exponentiate(values):
     for row in range(len(values)):
-        vectors.store(values, row, words.exp(vectors.load(values, row)))
+        lanes.store(values, row, words.exp(lanes.load(values, row)))
 
 
 def test_exp():
@@ -150,7 +151,7 @@ def draw_variates(stream, states, shape, singles, blocks):
         singles[0, place] = variates.normal(stream)
         singles[1, place] = variates.log_gamma(stream, shape)
     for row in range(len(blocks)):
-        vectors.store(blocks, row, variates.uniform_lanes(states))
+        lanes.store(blocks, row, variates.uniform_lanes(states))
 
 
 @pytest.mark.parametrize("shape", [1e-9, 0.3, 1.0, 7.5, 1e6])
@@ -158,7 +159,7 @@ def test_variates(shape):
     rng, singles, blocks = (
         np.random.default_rng(5),
         np.empty((2, 50_000)),
-        vectors.rows(4000, np.float32),
+        lanes.rows(4000, np.float32),
     )
     draw_variates(variates.new_stream(rng), variates.new_lane_streams(rng), shape, singles, blocks)
     assert stats.kstest(singles[0], "norm").pvalue > 0.001

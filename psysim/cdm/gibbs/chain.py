@@ -39,7 +39,7 @@ class Problem:
 class Chain:
     """A chain from a random start. Its summaries are of the iterations that it last kept."""
 
-    item_draws: np.ndarray  # draws × cells
+    draws: np.ndarray  # draws × (the cells' probabilities, then the prevalences)
     population_draws: np.ndarray  # draws × prior.names × attributes
     populations: list[np.ndarray]  # proportions of all profiles or, past JOINT_LIMIT, new profiles
 
@@ -76,7 +76,8 @@ class Chain:
         usable = length - max(self.iterations, length // 3)
         thinning = ceil(usable / MOST_DRAWS)
         kept = range(length, length - usable, -thinning)[::-1]
-        self.item_draws = np.empty((len(kept), *self.items.probabilities.shape))
+        cells, attributes = self.problem.layout.size, len(self.problem.prerequisites)
+        self.draws = np.empty((len(kept), cells + attributes))
         self.population_draws = np.empty((len(kept), *self.prior.parameters.shape))
         self.populations = []
         self.examinees.mastery[:] = 0
@@ -86,14 +87,15 @@ class Chain:
                 if stop.is_set():
                     return
                 self.step(self.iterations < settled, kept=self.iterations + 1 == iteration)
-            self.item_draws[draw] = self.items.probabilities
+            self.draws[draw, :cells] = self.items.probabilities
             self.population_draws[draw] = self.prior.parameters
             if draw % stride == 0:
                 self.populations.append(
                     self.prior.proportions()
-                    if len(self.problem.prerequisites) <= JOINT_LIMIT
+                    if attributes <= JOINT_LIMIT
                     else self.prior.new_profiles(_NEW_PROFILES, self.rng)
                 )
+        self.draws[:, cells:] = self.population_draws[:, self.prior.names.index("prevalence")]
 
     def mastery_sums(self) -> np.ndarray:
         """Return attributes × persons: the chances of mastery, summed over the kept draws."""

@@ -12,11 +12,11 @@ import numpy as np
 
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
-from psysim.cdm.gibbs.vectors import load, rows, store
 from psysim.cdm.gibbs.words import EVERYONE, NO_ONE, WIDTH, count, exp, inline, lane_kernel, where
 from psysim.cdm.hierarchy import AllowedProfiles, allowed_profiles
 from psysim.cdm.profiles import pack, unpack
 from psysim.numerics.hashing import mix
+from psysim.numerics.lanes import load, rows, store
 
 _ONE = np.uint64(1)
 _COUNTS_A_PERSON = 32  # up to here, a count for every profile is no larger than a hash table

@@ -17,10 +17,10 @@ from psysim.cdm.gibbs.trait import (
     new_grid,
 )
 from psysim.cdm.gibbs.variates import new_stream, normal, uniform, uniform_lanes
-from psysim.cdm.gibbs.vectors import load, rows, store, total
 from psysim.cdm.gibbs.words import WIDTH, exp, inline, lane_kernel, repeat, split
 from psysim.cdm.links import logistic
 from psysim.cdm.populations import mix_independent
+from psysim.numerics.lanes import load, rows, store, total
 
 _LEAPS = 4
 _DECISIVE = 25.0  # stronger evidence makes no difference in float32, and could overflow

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from psysim.cdm.gibbs.variates import new_lane_streams
-from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
 from psysim.cdm.gibbs.words import (
     EVERYONE,
     NO_ONE,
@@ -19,6 +18,7 @@ from psysim.cdm.gibbs.words import (
 )
 from psysim.cdm.models import Layout, in_blocks
 from psysim.cdm.qmatrix import step_outcomes
+from psysim.numerics.lanes import Lanes, load, rows, store
 
 
 class Answers(NamedTuple):

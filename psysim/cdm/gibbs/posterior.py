@@ -9,6 +9,7 @@ from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
 from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
 from psysim.cdm.hierarchy import allowed_profiles
 from psysim.cdm.models import ItemModel
+from psysim.cdm.posterior import classify
 from psysim.cdm.profiles import pack
 
 if TYPE_CHECKING:
@@ -46,21 +47,19 @@ class Posterior:
     population. `mastery` and `profile` have a row for each person.
     """
 
-    def __init__(self, scores: np.ndarray, chains: list[Chain]) -> None:
+    def __init__(self, scores: np.ndarray, chains: list[Chain], convergence: Convergence) -> None:
         problem = chains[0].problem
-        self._scores = scores
+        self._scores, self.convergence = scores, convergence
         self.layout, self.delta = problem.layout, problem.delta
         self.prior = "higher-order" if problem.delta is None else "dirichlet"
         self.chains, self.iterations = len(chains), chains[0].iterations
         self.joint = len(problem.prerequisites) <= JOINT_LIMIT
 
-        self.item_draws = np.array([chain.item_draws for chain in chains])
+        self.item_draws = convergence.draws[..., : self.layout.size]
         population = np.array([chain.population_draws for chain in chains])
         self.population_draws = dict(
             zip(chains[0].prior.names, np.moveaxis(population, 2, 0), strict=True)
         )
-        judged = np.concatenate([self.item_draws, self.population_draws["prevalence"]], axis=2)
-        self.convergence = Convergence(judged, self.iterations)
 
         self.items = ItemModel(self.layout, self.item_draws.mean(axis=(0, 1)))
         self.prevalence, *line = population.mean(axis=(0, 1))
@@ -94,8 +93,6 @@ class Posterior:
         """
         if not self.joint:
             return self.mastery > 0.5
-        from psysim.cdm.posterior import classify
-
         return classify(self._scores, self).profile
 
     def variables(self) -> dict[str, Variable]:

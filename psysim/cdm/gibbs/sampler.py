@@ -7,6 +7,7 @@ import numpy as np
 
 from psysim.cdm.gibbs.chain import Chain, Problem
 from psysim.cdm.gibbs.checks import check_sampling
+from psysim.cdm.gibbs.convergence import Convergence
 from psysim.cdm.gibbs.likelihood import pack_answers
 from psysim.cdm.gibbs.posterior import Posterior
 from psysim.cdm.gibbs.settings import Sampling
@@ -39,10 +40,10 @@ def sample(
     ladder = lengths(sampling, len(scores))
     for length in ladder:
         _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1)
-        posterior = Posterior(scores, chains)
-        if length == ladder[-1] or posterior.convergence.converged:
+        convergence = Convergence(np.array([chain.draws for chain in chains]), length)
+        if length == ladder[-1] or convergence.converged:
             break
-    return posterior
+    return Posterior(scores, chains, convergence)
 
 
 def pose(

@@ -7,10 +7,10 @@ from psysim.cdm.gibbs.higher_order import HigherOrder
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, gain
 from psysim.cdm.gibbs.trait import INTERCEPT, SLOPE
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
-from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
 from psysim.cdm.gibbs.words import NO_ONE, WIDTH, count, exp, inline, lane_kernel, repeat, where
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import all_profiles
+from psysim.numerics.lanes import Lanes, load, rows, store
 
 _RUN = 256  # weights added up apart, or float32 would lose small ones beside a large total
 

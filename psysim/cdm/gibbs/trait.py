@@ -10,10 +10,10 @@ import numpy as np
 
 from psysim.cdm.gibbs.likelihood import Examinees
 from psysim.cdm.gibbs.variates import normal, uniform, uniform_lanes
-from psysim.cdm.gibbs.vectors import load, store, total
 from psysim.cdm.gibbs.words import EXP_LIMIT, count, exp, inline, lane_kernel, repeat, where
 from psysim.cdm.populations import trait_grid
 from psysim.numerics.jit import helper
+from psysim.numerics.lanes import load, store, total
 
 PREVALENCE, SLOPE, INTERCEPT = range(3)  # the rows of `parameters`
 # The rows of the grid: θ, its weight, its number of examinees, and two rows of working space.

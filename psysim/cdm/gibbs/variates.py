@@ -8,10 +8,10 @@ from math import cos, log, pi, sqrt
 
 import numpy as np
 
-from psysim.cdm.gibbs.vectors import Lanes, load, rows, store
 from psysim.cdm.gibbs.words import BITS_OF_1, inline, reinterpret
 from psysim.numerics.hashing import draw_key, mix
 from psysim.numerics.jit import helper
+from psysim.numerics.lanes import Lanes, load, rows, store
 
 _BELOW_ONE = 1 - 2.0**-24
 

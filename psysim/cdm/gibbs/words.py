@@ -13,8 +13,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from psysim.cdm.gibbs.vectors import FLOATS, INTEGERS, Lanes, define, instructions, spread, widen
 from psysim.numerics.jit import helper, kernel
+from psysim.numerics.lanes import FLOATS, INTEGERS, Lanes, define, instructions, spread, widen
 
 WIDTH = 64
 EVERYONE = np.uint64(2**WIDTH - 1)
