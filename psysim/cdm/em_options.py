@@ -4,10 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from psysim.cdm.models import Layout, Model
+from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
 from psysim.protocol import Settings
 
 EM_MAX_ATTRIBUTES = 16
+MAX_MONOTONE_WIDTH = 8
 
 Structure = Literal["saturated", "higher-order", "independent"]
 
@@ -23,11 +26,23 @@ class EmOptions(Settings):
     start: Literal["monotone", "random"] = "monotone"
     """EM's first start: probabilities that rise evenly from 0.2 to 0.8, or random rising ones."""
     starts: int | None = Field(None, ge=1, le=1000)
-    """The number of EM starts, of which the best is kept. All but the first are random."""
+    """The number of EM starts, of which the best is kept. By default one, and more where the data
+    are sparse enough for the likelihood to have several maxima."""
     tolerance: float = Field(1e-3, gt=0)
     """EM stops when it expects to gain less than this in log-likelihood."""
     max_cycles: int = Field(20_000, ge=1)
     """The greatest number of E-steps from one start."""
+
+
+def check_em(q: QMatrix, model: Model, options: EmOptions) -> None:
+    """Refuse a model that is too large for EM."""
+    check_em_size(len(q.attributes))
+    widths = Layout(q, model).widths
+    if model == "gdina" and options.monotone and widths.max() > MAX_MONOTONE_WIDTH:
+        raise InputError(
+            f"Item {q.items[q.step_item[widths.argmax()]]} needs {widths.max()} attributes, and "
+            f"monotone G-DINA by EM takes at most {MAX_MONOTONE_WIDTH} for one item or step."
+        )
 
 
 def check_em_size(attributes: int, method: str = "EM") -> None:

@@ -68,17 +68,22 @@ def _place(attribute: str | int, attributes: Sequence[str]) -> int:
     )
 
 
+def ready(profiles: np.ndarray, needs: np.ndarray) -> np.ndarray:
+    """Return profiles × attributes, true where a profile holds all the prerequisites."""
+    return (~pack(profiles)[:, None] & pack(needs)) == 0
+
+
 def supported(profiles: np.ndarray, needs: np.ndarray) -> np.ndarray:
     """Return the profiles without those attributes whose prerequisites they lack."""
-    return profiles & ((~pack(profiles)[:, None] & pack(needs)) == 0)
+    return profiles & ready(profiles, needs)
 
 
 def allowed_profiles(needs: np.ndarray) -> np.ndarray:
     """Return the profiles that hold the prerequisites of all they hold, in order of code."""
     codes, masks = np.zeros(1, np.uint64), pack(needs)
     for attribute in np.argsort(needs.sum(axis=1), kind="stable"):
-        ready = codes[codes & masks[attribute] == masks[attribute]]
-        codes = np.concatenate([codes, ready | np.uint64(1 << int(attribute))])
+        able = codes[codes & masks[attribute] == masks[attribute]]
+        codes = np.concatenate([codes, able | np.uint64(1 << int(attribute))])
     return unpack(np.sort(codes), len(needs))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from psysim.cdm.links import LINKS
 from psysim.cdm.profiles import all_profiles, labels, pack
 from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
@@ -14,6 +15,7 @@ Model = Literal["dina", "dino", "acdm", "llm", "rrum", "gdina"]
 Scoring = Literal["sequential", "non-sequential"]
 
 MAX_STEP_ATTRIBUTES = 12
+LOWEST, HIGHEST = 1e-4, 1 - 1e-4  # of a pass probability that EM estimates
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -67,6 +69,12 @@ class Layout:
     def mastered_share(self) -> np.ndarray:
         """For each group, how far it is from the step's lowest (0) to its highest (1)."""
         return np.bitwise_count(self.group_of) / self.widths[self.step_of]
+
+    def design(self, width: int) -> np.ndarray:
+        """Return groups × parameters for a step: an intercept and main effects, or one a group."""
+        if self.model in LINKS:
+            return np.column_stack([np.ones(1 << width), all_profiles(width)])
+        return np.eye(1 << width)
 
     def patterns(self) -> list[str]:
         """Return each group as text, over its step's attributes in column order."""

@@ -1,0 +1,94 @@
+"""Marginal maximum likelihood for the G-DINA family, plain or sequential, by EM."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psysim.cdm.em_options import EmOptions, check_em
+from psysim.cdm.hierarchy import Hierarchy, prerequisites
+from psysim.cdm.likelihood import Likelihood
+from psysim.cdm.links import LINKS
+from psysim.cdm.m_step_population import TraitProportions
+from psysim.cdm.models import ItemModel, Layout, Model
+from psysim.cdm.qmatrix import QMatrix
+from psysim.cdm.starts import search
+from psysim.errors import InputError
+
+_DEFAULTS = EmOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model at its maximum likelihood."""
+
+    items: ItemModel
+    profiles: np.ndarray  # those that the hierarchy allows
+    proportions: np.ndarray
+    trait: np.ndarray | None  # attributes × (slope, intercept), if higher-order
+    population_terms: np.ndarray | None  # d log π / d parameters, unless saturated
+    group_sizes: np.ndarray  # the expected number of persons behind each pass probability
+    loglik: float
+    n_parameters: int
+    persons: int  # with at least one answer
+    cycles: int  # E-steps, over all starts
+    start_logliks: tuple[float, ...]
+    converged: bool
+
+    @property
+    def prevalence(self) -> np.ndarray:
+        return self.proportions @ self.profiles
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.persons)) * self.n_parameters - 2 * self.loglik
+
+
+def fit_em(
+    scores: np.ndarray,
+    q: QMatrix,
+    model: Model = "gdina",
+    options: EmOptions = _DEFAULTS,
+    hierarchy: Hierarchy | None = None,
+    rng: np.random.Generator | None = None,
+) -> Fit:
+    """Fit a model to persons × items of scores, in which -1 is a missing answer."""
+    check_em(q, model, options)
+    persons = len(scores) if scores.min() >= 0 else np.count_nonzero(scores.max(axis=1) >= 0)
+    if not persons:
+        raise InputError("There is no answer to fit a model to.")
+    layout = Layout(q, model)
+    likelihood = Likelihood(scores, layout, prerequisites(hierarchy, q.attributes), options)
+    summits = search(likelihood, options, rng or np.random.default_rng(0))
+    best = max(summits, key=lambda summit: summit.point.loglik)
+
+    population, (_, coordinates) = likelihood.population, likelihood.split(best.point.position)
+    return Fit(
+        items=ItemModel(layout, best.point.probability),
+        profiles=likelihood.profiles,
+        proportions=population.values(coordinates),
+        trait=coordinates.reshape(-1, 2) if options.structure == "higher-order" else None,
+        population_terms=population.log_derivatives(coordinates)
+        if isinstance(population, TraitProportions)
+        else None,
+        group_sizes=best.point.trials,
+        loglik=float(best.point.loglik),
+        n_parameters=_item_parameters(layout, likelihood.e_step.index) + population.n_parameters,
+        persons=int(persons),
+        cycles=sum(summit.cycles for summit in summits),
+        start_logliks=tuple(float(summit.point.loglik) for summit in summits),
+        converged=best.converged,
+    )
+
+
+def _item_parameters(layout: Layout, index: np.ndarray) -> int:
+    """Count the item parameters that bear on the allowed profiles.
+
+    A hierarchy can empty a reduced group, but it leaves every main effect estimable.
+    """
+    if layout.model in LINKS:
+        return int((layout.widths + 1).sum())
+    return int(np.count_nonzero(np.bincount(index.ravel())))

@@ -1,0 +1,80 @@
+"""The marginal log-likelihood as a function of one vector: the items' part, then the people's."""
+
+import numpy as np
+
+from psysim.cdm.acceleration import Point
+from psysim.cdm.e_step import EStep, Expected
+from psysim.cdm.em_options import EmOptions
+from psysim.cdm.hierarchy import allowed_profiles
+from psysim.cdm.links import LINKS
+from psysim.cdm.m_step_items import ConstrainedItems, FreeItems
+from psysim.cdm.m_step_population import FreeProportions, TraitProportions
+from psysim.cdm.models import Layout
+
+
+class Likelihood:
+    """One E-step, joined to the M-steps that a model brings.
+
+    `smoothing` adds that many imagined answers, half of them right, to each reduced group, and a
+    few imagined persons to each class. That holds a climb away from the bounds, where poor local
+    maxima lie. Every climb ends without it.
+    """
+
+    def __init__(
+        self, scores: np.ndarray, layout: Layout, needs: np.ndarray, options: EmOptions
+    ) -> None:
+        self.layout, self.persons, self.profiles = layout, len(scores), allowed_profiles(needs)
+        self.e_step = EStep(scores, layout, self.profiles)
+        constrained = options.monotone or layout.model in LINKS
+        self.items = ConstrainedItems(layout, options.monotone) if constrained else FreeItems()
+        self.population = (
+            FreeProportions(len(self.profiles))
+            if options.structure == "saturated"
+            else TraitProportions(self.profiles, needs, options.structure == "higher-order")
+        )
+        self.smoothing = 0.0
+
+    def position(self, probability: np.ndarray) -> np.ndarray:
+        """Return the position of these pass probabilities in a plain population."""
+        return np.concatenate([self.items.coordinates(probability), self.population.start])
+
+    def split(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        boundary = len(position) - len(self.population.start)
+        return position[:boundary], position[boundary:]
+
+    def evaluate(self, position: np.ndarray) -> Point:
+        of_items, of_population = self.split(position)
+        probability, proportions = (
+            self.items.values(of_items),
+            self.population.values(of_population),
+        )
+        expected = self.e_step(probability, proportions)
+        if self.smoothing:
+            expected = self._smoothed(expected, probability, proportions)
+        split, slopes = len(of_items), np.ones((3, len(position)))
+        slopes[:2, :split] = self.items.improve(of_items, expected.passes, expected.failures)
+        slopes[:, split:] = self.population.improve(of_population, expected)
+        gradient, em_step, stretch = slopes
+        trials = expected.passes + expected.failures
+        return Point(position, expected.loglik, gradient, em_step, stretch, probability, trials)
+
+    def project(self, position: np.ndarray) -> np.ndarray:
+        of_items, of_population = self.split(position)
+        return np.concatenate(
+            [self.items.project(of_items), self.population.project(of_population)]
+        )
+
+    def _smoothed(
+        self, expected: Expected, probability: np.ndarray, proportions: np.ndarray
+    ) -> Expected:
+        answers = self.smoothing / 2
+        persons = self.smoothing * min(1, self.persons / (8 * len(proportions)))
+        proportions = proportions + 1e-100
+        prior = answers * np.log(probability * (1 - probability)).sum()
+        return Expected(
+            expected.loglik + prior + persons * np.log(proportions).sum(),
+            expected.passes + answers,
+            expected.failures + answers,
+            expected.pull + persons / proportions,
+            expected.bend + persons / proportions,
+        )

@@ -1,0 +1,90 @@
+"""The M-steps of the population models, each in coordinates that suit extrapolation."""
+
+import numpy as np
+
+from psysim.cdm.e_step import Expected
+from psysim.cdm.hierarchy import ready
+from psysim.cdm.links import LOGIT
+from psysim.cdm.populations import trait_grid
+from psysim.cdm.regression import Regressions
+
+_GREATEST_STRETCH = 50
+_TRAIT_POINTS = 49
+_GREATEST_SLOPE, _GREATEST_INTERCEPT = 8.0, 16.0
+
+
+class FreeProportions:
+    """A free proportion for each class, as π = x² / Σx², so that 0 is a smooth maximum."""
+
+    def __init__(self, classes: int) -> None:
+        self.start = np.full(classes, classes**-0.5)
+        self.n_parameters = classes - 1
+
+    def values(self, roots: np.ndarray) -> np.ndarray:
+        return roots * roots / (roots @ roots)
+
+    def improve(self, roots: np.ndarray, expected: Expected) -> tuple[np.ndarray, ...]:
+        """Return the gradient, the step toward π = persons / N, and how far to stretch it.
+
+        EM moves a class slowly where the answers say little about it. The stretch is half the
+        ratio of the complete data's curvature to that of the observed data.
+        """
+        pull, length = expected.pull, roots @ roots
+        persons = roots * roots @ pull / length
+        excess = pull - persons
+        curvature = 2 * expected.bend + np.abs(excess) + persons / _GREATEST_STRETCH
+        return (
+            roots * excess * (2 / length),
+            roots * (np.sqrt(pull / persons) - 1),
+            persons / curvature,
+        )
+
+    def project(self, roots: np.ndarray) -> np.ndarray:
+        return roots
+
+
+class TraitProportions:
+    """Attributes that are independent given a normal trait (de la Torre and Douglas, 2004).
+
+    logit P(α_k = 1 | θ) = slope_k θ + intercept_k once the prerequisites of k are mastered.
+    Without the trait, the attributes are simply independent.
+    """
+
+    def __init__(self, profiles: np.ndarray, needs: np.ndarray, with_trait: bool) -> None:
+        traits, self._weights = trait_grid(_TRAIT_POINTS if with_trait else 1)
+        terms = slice(0 if with_trait else 1, 2)
+        design = np.column_stack([traits, np.ones_like(traits)])[:, terms]
+        limits = np.array([_GREATEST_SLOPE, _GREATEST_INTERCEPT])[terms]
+        sides = np.concatenate([np.eye(len(limits)), -np.eye(len(limits))])
+        self._regressions = Regressions(design, LOGIT, sides, -np.tile(limits, 2))
+        self._outcomes = np.hstack([profiles, ready(profiles, needs) & ~profiles]).astype(float)
+        self._shape = len(needs), len(limits)
+        self.start = np.tile([1.0, 0.0][terms], len(needs))
+        self.n_parameters = min(len(self.start), len(profiles) - 1)
+
+    def values(self, coefficients: np.ndarray) -> np.ndarray:
+        logits = coefficients.reshape(self._shape) @ self._regressions.design.T
+        log_chances = -np.logaddexp(0, np.concatenate([-logits, logits]))
+        self._joint = np.exp(self._outcomes @ log_chances) * self._weights
+        return self._joint.sum(axis=1)
+
+    def improve(self, coefficients: np.ndarray, expected: Expected) -> tuple[np.ndarray, ...]:
+        """Like `FreeProportions.improve`, at the coefficients last given to `values`."""
+        masters, others = np.split((self._outcomes.T * expected.pull) @ self._joint, 2)
+        own = coefficients.reshape(self._shape)
+        gradient, step = self._regressions.improve(own, masters, others)
+        return gradient.ravel(), step.ravel(), np.ones(step.size)
+
+    def log_derivatives(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return classes × coefficients: the derivatives of log π."""
+        proportions = np.maximum(self.values(coefficients), np.finfo(float).tiny)
+        chances = self._regressions.probabilities(coefficients.reshape(self._shape))
+        mastered, lacking = np.hsplit(self._outcomes, 2)
+        columns = [
+            mastered * (weights @ (1 - chances.T)) - lacking * (weights @ chances.T)
+            for weights in (self._joint * term for term in self._regressions.design.T)
+        ]
+        return np.hstack(columns) / proportions[:, None]
+
+    def project(self, coefficients: np.ndarray) -> np.ndarray:
+        return self._regressions.project(coefficients.reshape(self._shape)).ravel()

@@ -1,0 +1,144 @@
+"""What a fitted model says of each person."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from psysim.cdm.ideal import SlippedIdeal
+from psysim.cdm.identification import kinds
+from psysim.cdm.models import ItemModel, in_blocks
+from psysim.cdm.qmatrix import step_outcomes
+
+_CELLS_AT_ONCE = 1 << 18
+_TIED = 1e-9
+_LEAST_PROBABILITY = 1e-100  # in place of 0, whose logarithm would spoil a matrix product
+
+
+class Fitted(Protocol):
+    """Items, and the proportions of the profiles in the population."""
+
+    @property
+    def items(self) -> ItemModel | SlippedIdeal: ...
+    @property
+    def profiles(self) -> np.ndarray: ...
+    @property
+    def proportions(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """A model whose parameters are given."""
+
+    items: ItemModel | SlippedIdeal
+    profiles: np.ndarray
+    proportions: np.ndarray
+
+
+class Classification(NamedTuple):
+    mastery: np.ndarray  # persons × attributes
+    profile: np.ndarray  # the most probable
+    probability: np.ndarray  # of that profile, together with its look-alikes
+    undetermined: np.ndarray  # true for attributes in which the look-alikes differ
+
+
+class ClassCounts(NamedTuple):
+    loglik: float
+    persons: np.ndarray
+    passes: np.ndarray  # classes × steps
+    failures: np.ndarray
+
+
+def summed_over_items(scores: np.ndarray, table: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield Σ_j table[c, j, score_ij] over answered items, as blocks of persons × classes."""
+    classes, items, width = table.shape
+    by_answer = np.ascontiguousarray(table.reshape(classes, -1).T)
+    indicators = np.eye(width + 1, width, dtype=table.dtype)  # the last row is for -1
+    for block in in_blocks(scores, max(32, _CELLS_AT_ONCE // max(classes, items * width))):
+        yield indicators.take(block, axis=0).reshape(len(block), -1) @ by_answer
+
+
+def posteriors(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield blocks of persons × classes of posterior probabilities, with their log-likelihoods."""
+    table = np.log(np.maximum(fit.items.score_probabilities(fit.profiles), _LEAST_PROBABILITY))
+    log_prior = np.log(np.maximum(fit.proportions, np.finfo(float).tiny))
+    for joint in summed_over_items(scores, table):
+        joint += log_prior
+        peak = joint.max(axis=1, keepdims=True)
+        joint -= peak
+        # The floor keeps clear of subnormal numbers, which are slow.
+        np.exp(np.maximum(joint, -300, out=joint), out=joint)
+        sums = joint.sum(axis=1, keepdims=True)
+        joint *= 1 / sums
+        yield joint, (peak + np.log(sums))[:, 0]
+
+
+def loglik(scores: np.ndarray, fit: Fitted) -> float:
+    return float(sum(logliks.sum() for _, logliks in posteriors(scores, fit)))
+
+
+def class_counts(scores: np.ndarray, fit: Fitted) -> ClassCounts:
+    """Return how many persons each class is expected to hold, and how they did on each step."""
+    q, total, done = fit.items.q, 0.0, 0
+    counts = np.zeros((len(fit.profiles), 1 + 2 * len(q.needs)))
+    for posterior, logliks in posteriors(scores, fit):
+        outcomes = step_outcomes(scores[done : (done := done + len(posterior))], q)
+        counts += posterior.T @ np.c_[np.ones(len(outcomes)), outcomes == 1, outcomes == 0]
+        total += logliks.sum()
+    return ClassCounts(total, counts[:, 0], *np.hsplit(counts[:, 1:], 2))
+
+
+def choose(candidates: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+    """Return one true column of each row: at random with a generator, and else the first."""
+    chosen = candidates.argmax(axis=1)
+    if rng is not None:
+        counts = np.count_nonzero(candidates, axis=1)
+        tied = counts > 1
+        firsts = np.cumsum(counts[tied]) - counts[tied]
+        chosen[tied] = np.nonzero(candidates[tied])[1][firsts + rng.integers(counts[tied])]
+    return chosen
+
+
+def classify(
+    scores: np.ndarray, fit: Fitted, rng: np.random.Generator | None = None
+) -> Classification:
+    """Return each person's mastery probabilities and most probable profile.
+
+    Profiles that the items cannot tell apart compete as one set, since only the sum of their
+    proportions is known. The likeliest member stands for the set.
+    """
+    profiles, kind = fit.profiles, kinds(fit.items, fit.profiles)
+    order = np.argsort(kind, kind="stable")
+    starts = np.flatnonzero(np.diff(kind[order], prepend=-1))
+    in_some = np.logical_or.reduceat(profiles[order], starts)
+    differing = in_some & ~np.logical_and.reduceat(profiles[order], starts)
+
+    mastery = np.empty((len(scores), profiles.shape[1]))
+    chosen, probability = np.empty(len(scores), int), np.empty(len(scores))
+    as_numbers, rows = profiles.astype(float), slice(0, 0)
+    for posterior, _ in posteriors(scores, fit):
+        rows = slice(rows.stop, rows.stop + len(posterior))
+        mastery[rows] = posterior @ as_numbers
+        of_set = posterior
+        if len(starts) < len(kind):
+            of_set = np.add.reduceat(posterior[:, order], starts, axis=1)
+            posterior *= _is_greatest(of_set)[:, kind]
+        chosen[rows] = choose(_is_greatest(posterior), rng)
+        probability[rows] = of_set.max(axis=1)
+    np.minimum(mastery, 1, out=mastery)
+    return Classification(mastery, profiles[chosen], probability, differing[kind[chosen]])
+
+
+def _is_greatest(table: np.ndarray) -> np.ndarray:
+    return table >= table.max(axis=1, keepdims=True) * (1 - _TIED)
+
+
+def classification_accuracy(classification: Classification) -> tuple[float, np.ndarray]:
+    """Return the expected shares of right profiles, and of right decisions on each attribute.
+
+    These are τ and τ_k of Wang, Song, Chen, Meng and Ding (2015): mean posterior probabilities of
+    the most probable profile, and of the likelier state of the attribute.
+    """
+    mastery = classification.mastery
+    return float(classification.probability.mean()), 0.5 + np.abs(mastery - 0.5).mean(axis=0)

@@ -1,0 +1,68 @@
+"""Binomial regressions under linear constraints: the M-steps that have no closed form."""
+
+import numpy as np
+
+from psysim.cdm.links import Link
+
+_RIDGE = 1e-6  # holds a coefficient still where no data bear on it
+_SLACK = 1e-11
+
+
+class Regressions:
+    """Several regressions with one design: link(p) = design @ β, with constraints @ β ≥ floors.
+
+    Coefficients are arrays of regressions × terms.
+    """
+
+    def __init__(
+        self, design: np.ndarray, link: Link, constraints: np.ndarray, floors: np.ndarray
+    ) -> None:
+        self.design, self.link = design, link
+        self._constraints, self._floors = constraints, floors
+        self._ridge = _RIDGE * np.eye(design.shape[1])
+
+    def probabilities(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.link.inverse(coefficients @ self.design.T)
+
+    def improve(
+        self, coefficients: np.ndarray, passes: np.ndarray, failures: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient, less what the constraints block, and one step of Fisher scoring.
+
+        One such step in place of a whole M-step keeps EM's rate of convergence (Lange, 1995).
+        """
+        probability = np.clip(self.probabilities(coefficients), 1e-12, 1 - 1e-12)
+        slope, trials = self.link.slope(probability), passes + failures
+        weight = slope / (probability * (1 - probability))
+        gradient = ((passes - trials * probability) * weight) @ self.design
+        information = (self.design.T * (trials * slope * weight)[:, None]) @ self.design
+        information += self._ridge
+        self._root = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
+        free_step = self._root @ (gradient[:, None] @ self._root).swapaxes(1, 2)
+        step = self.project(coefficients + free_step[:, :, 0]) - coefficients
+        return (information @ step[:, :, None])[:, :, 0], step
+
+    def project(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return the nearest allowed coefficients, as measured by the latest information.
+
+        Least distance programming, by non-negative least squares (Lawson and Hanson, 1974).
+        """
+        from scipy.optimize import nnls
+
+        shortfall = self._floors - coefficients @ self._constraints.T
+        outside = np.flatnonzero(shortfall.max(axis=1) > _SLACK)
+        if not len(outside):
+            return coefficients
+        root = self._root[outside]
+        normals = self._constraints @ root
+        lengths = np.linalg.norm(normals, axis=2, keepdims=True)
+        distances = shortfall[outside, :, None] / lengths
+        scale = distances.max(axis=1, keepdims=True)
+        systems = np.concatenate([normals / lengths, distances / scale], axis=2).swapaxes(1, 2)
+        target = np.eye(systems.shape[1])[-1]
+        weights = np.array([nnls(system, target)[0] for system in systems])
+        residuals = systems @ weights[:, :, None]
+        moves = root @ residuals[:, :-1] * scale / (1 - residuals[:, -1:])
+        allowed = coefficients.copy()
+        allowed[outside] += moves[:, :, 0]
+        return allowed

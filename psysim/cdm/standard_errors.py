@@ -1,0 +1,83 @@
+"""Standard errors from the outer product of the persons' gradients.
+
+The population's parameters are part of the information matrix: without them the errors are too
+small (Philipp, Strobl, de la Torre and Zeileis, 2018).
+"""
+
+import numpy as np
+
+from psysim.cdm.em import Fit
+from psysim.cdm.links import LINKS
+from psysim.cdm.models import HIGHEST, LOWEST
+from psysim.cdm.posterior import Parameters, posteriors
+from psysim.cdm.qmatrix import step_outcomes
+
+_MOST_FREE_CLASSES = 1024
+_LEAST_PERSONS = 0.01
+
+
+def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
+    """Return the standard error of each pass probability.
+
+    It is NaN where the data do not determine the probability, and where that lies on a bound.
+    """
+    layout, probability = fit.items.layout, fit.items.probability
+    inside = (probability > 2 * LOWEST) & (probability < HIGHEST - LOWEST)
+    if layout.model in LINKS:
+        groups, derivatives = np.arange(layout.size), _additive_derivatives(fit)
+    else:
+        groups, derivatives = np.flatnonzero(inside & (fit.group_sizes > _LEAST_PERSONS)), None
+    information = _information(scores, fit, groups, derivatives)
+
+    scale = 1 / np.sqrt(np.maximum(information.diagonal(), 1e-12))
+    values, vectors = np.linalg.eigh(information * scale * scale[:, None])
+    loadings = vectors * scale[:, None]
+    if derivatives is None:
+        squares = loadings[: len(groups)] ** 2
+    else:
+        squares = (derivatives @ loadings[: derivatives.shape[1]]) ** 2
+    flat = values < 1e-10
+    determined = squares[:, flat].sum(axis=1) < 1e-6 * squares.sum(axis=1)
+    errors = np.full(layout.size, np.nan)
+    errors[groups] = np.where(determined, np.sqrt(squares[:, ~flat] @ (1 / values[~flat])), np.nan)
+    return np.where(inside, errors, np.nan)
+
+
+def _additive_derivatives(fit: Fit) -> np.ndarray:
+    """Return groups × coefficients: how each pass probability moves with each coefficient."""
+    from scipy.linalg import block_diag
+
+    layout = fit.items.layout
+    slope = LINKS[layout.model].slope(fit.items.probability)
+    return slope[:, None] * block_diag(*map(layout.design, layout.widths))
+
+
+def _information(
+    scores: np.ndarray, fit: Fit, groups: np.ndarray, derivatives: np.ndarray | None
+) -> np.ndarray:
+    """Return Σ_i g_i g_iᵀ, over the items' parameters and then the population's."""
+    layout, probability = fit.items.layout, fit.items.probability[groups]
+    steps = layout.step_of[groups]
+    # Empty classes lie on a bound, and are held there.
+    occupied = np.flatnonzero(fit.proportions * fit.persons > 1e-9)
+    model = Parameters(fit.items, fit.profiles[occupied], fit.proportions[occupied])
+    membership = (layout.index(model.profiles)[:, steps] == groups).astype(float)
+    free = np.argsort(-model.proportions, kind="stable")[:_MOST_FREE_CLASSES]
+    free = free[model.proportions[free] * fit.persons > _LEAST_PERSONS]
+    if len(free) == len(occupied):
+        free = free[1:]  # the proportions sum to 1
+
+    information, done = np.zeros(()), 0
+    for posterior, _ in posteriors(scores, model):
+        outcomes = step_outcomes(scores[done : (done := done + len(posterior))], layout.q)[:, steps]
+        of_items = posterior @ membership
+        of_items *= (outcomes == 1) / probability - (outcomes == 0) / (1 - probability)
+        if derivatives is not None:
+            of_items = of_items @ derivatives
+        if fit.population_terms is None:
+            of_population = posterior[:, free] - model.proportions[free]
+        else:
+            of_population = posterior @ fit.population_terms[occupied]
+        gradients = np.hstack([of_items, of_population])
+        information = information + gradients.T @ gradients
+    return information
