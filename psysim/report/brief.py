@@ -71,7 +71,14 @@ def tallies_of(contents: Contents) -> list[str]:
 
 
 def _plain_lines(grid: Grid) -> list[str]:
-    lines = [[*grid.stubs, *(", ".join(heads) for heads in grid.columns)]]
+    lines = [
+        [
+            *[""] * len(grid.stubs),
+            *(part for text, span in heads for part in (f" {text}", *[""] * (span - 1))),
+        ]
+        for heads in grid.head_rows()
+    ]
+    lines[-1][: len(grid.stubs)] = grid.stubs
     for _, _, row in grid.printed_rows(_MOST_ROWS):
         lines.append(
             [
@@ -82,7 +89,6 @@ def _plain_lines(grid: Grid) -> list[str]:
                 ),
             ]
         )
-    lines[0][len(grid.stubs) :] = [f" {head}" for head in lines[0][len(grid.stubs) :]]
     widths = [max(map(printed_width, column)) for column in zip(*lines, strict=True)]
     texts = [
         "  ".join(

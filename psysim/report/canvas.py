@@ -104,8 +104,9 @@ def _panel_size(sheet: Sheet, columns: int) -> tuple[float, float]:
         return 1.5, 1.5
     if not sheet.numeric:
         levels = max(len(panel.x_levels) for panel in sheet.panels)
-        each = max(0.16, 0.05 * len(sheet.legend) + 0.06)
-        width = max(width, min(levels * each, max(6.5 / columns, 3.2)))
+        for_points = min(levels * (0.05 * len(sheet.legend) + 0.06), max(6.5 / columns, 3.2))
+        for_labels = min(levels * 1.05 * LINE, 9 / columns)
+        width = max(width, for_points, for_labels)
     return width, height
 
 
@@ -123,8 +124,10 @@ def _frames(sheet: Sheet, width: float, height: float) -> list[_Frame]:
     for panel in sheet.panels:
         beside, under = at.get((panel.row, panel.column - 1)), at.get((panel.row + 1, panel.column))
         lines = [_fitted(line, width) for line in panel.title.split("\n") if line]
-        if any(entry.unconverged for entry in panel.points()) and _is_dense(panel, sheet):
-            lines.append("(not converged)")
+        if named := _unconverged_series(panel, sheet):
+            whole = len(named) == len(panel.series)
+            which = "" if whole else ": " + ", ".join(sheet.legend[index] for index in named)
+            lines.append(_fitted(f"(not converged{which})", width))
         frames.append(
             _Frame(
                 panel,
@@ -154,6 +157,19 @@ def _is_dense(panel: Panel, sheet: Sheet) -> bool:
     return sheet.numeric and max(map(len, panel.series.values())) > _DENSE
 
 
+def _unconverged_series(panel: Panel, sheet: Sheet) -> list[int]:
+    """Return the series that a panel's title names, since rings round their points would crowd."""
+    enough = any if _is_dense(panel, sheet) else all
+    series = panel.series.items()
+    return [index for index, points in series if enough(entry.unconverged for entry in points)]
+
+
+def _ringed(panel: Panel, sheet: Sheet) -> list[int]:
+    named = _unconverged_series(panel, sheet)
+    series = ((index, points) for index, points in panel.series.items() if index not in named)
+    return [index for index, points in series if any(entry.unconverged for entry in points)]
+
+
 def _look(index: int, sheet: Sheet, dense: bool) -> dict[str, Any]:
     look = series_style(index)
     if not sheet.numeric:
@@ -171,12 +187,7 @@ def _legend(page: Page, sheet: Sheet) -> float:
     room = page.get_figwidth() - 2 * _GAP
     texts = [_fitted(text, room - 0.6) for text in sheet.legend]
     handles = [Line2D([], [], **_look(index, sheet, dense)) for index in range(len(texts))]
-    if any(
-        entry.unconverged
-        for panel in sheet.panels
-        if not _is_dense(panel, sheet)
-        for entry in panel.points()
-    ):
+    if any(_ringed(panel, sheet) for panel in sheet.panels):
         handles.append(Line2D([], [], **_RING))
         texts.append("not converged")
     if not texts:
@@ -199,30 +210,30 @@ def _fill(axes: Axes, frame: _Frame, sheet: Sheet) -> None:
     apply(frame.x, axes.xaxis, frame.x_label)
     apply(frame.y, axes.yaxis, frame.y_label)
     axes.set(xlim=frame.x.limits, ylim=frame.y.limits)
-    axes.grid(axis="y")
+    axes.grid(axis="y" if sheet.numeric else "both")
     axes.set_title(frame.title, y=1)
     if sheet.options.reference is not None:
         axes.axhline(sheet.options.reference, color="#777777", linewidth=0.6)
     dense, lines = _is_dense(frame.panel, sheet), max(len(sheet.legend), 1)
+    ringed = _ringed(frame.panel, sheet)
     for index, points in frame.panel.series.items():
-        x = np.array(
-            [frame.x.positions.get(entry.levels.get(sheet.x or "", ""), np.nan) for entry in points]
-        )
+        places = [frame.x.positions[entry.levels[sheet.x] if sheet.x else ""] for entry in points]
+        numbers = np.c_[
+            places, [(each.mean, each.low, each.high, each.unconverged) for each in points]
+        ]
+        x, y, low, high, unconverged = np.where(np.isfinite(numbers), numbers, np.nan)[
+            np.argsort(places)
+        ].T
         if not sheet.numeric:
             x += (index - (lines - 1) / 2) * min(0.7 / lines, 0.18)
-        order = np.argsort(x)
-        numbers = np.array([(entry.mean, entry.reach, entry.unconverged) for entry in points])[
-            order
-        ]
-        x, (y, reach, unconverged) = x[order], np.where(np.isfinite(numbers), numbers, np.nan).T
         look = _look(index, sheet, dense)
-        low, high = np.maximum(y - reach, frame.y.limits[0]), y + reach
-        if dense and (reach > 0).any():
+        low = np.maximum(low, frame.y.limits[0])  # a log scale has no room for 0 or less
+        if dense and (high > low).any():
             axes.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
-        elif (reach > 0).any():
+        elif (high > low).any():
             gaps = np.full(len(x), np.nan)
             bars = np.c_[x, x, gaps].ravel(), np.c_[low, high, gaps].ravel()
             axes.plot(*bars, color=look["color"], linewidth=0.7, marker="_", markersize=3)
         axes.plot(x, y, **look)
-        if unconverged.any() and not dense:
+        if index in ringed:
             axes.plot(x[unconverged > 0], y[unconverged > 0], **_RING)

@@ -42,9 +42,10 @@ def compare_levels(results: Results, factor: str, table: Table) -> Grid:
         raise Absent("there are no results for it.")
     kinds = entries.levels[_PAIRING]
     others = [dim for dim in entries.varying() if dim not in (factor, _PAIRING, MEASURE)]
-    places = {"rows": [factor, _PAIRING, *others], "columns": [MEASURE]}
+    pair = [factor, _PAIRING]
+    places = {"panels": pair if others else [], "rows": others or pair, "columns": [MEASURE]}
     grid = lay_out(results, table.model_copy(update=places), entries, mark=_not_zero)
-    grid.stubs[1] = "Comparison"
+    (grid.panels or grid.stubs)[1] = "Comparison"
     grid.notes.insert(0, "Differences of means, with Monte Carlo standard errors in parentheses.")
     grid.notes += [f"{kind.capitalize()}: {_MEANINGS[kind]}." for kind in kinds]
     grid.notes.append(
@@ -66,4 +67,4 @@ def _pairing(gaps: Estimates) -> str:
 
 
 def _not_zero(entry: Entry) -> str:
-    return NOT_ZERO * (abs(entry.mean) > entry.reach)
+    return NOT_ZERO * (entry.low > 0 or entry.high < 0)

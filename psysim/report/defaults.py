@@ -1,7 +1,9 @@
 """The tables and figures that a study gets without asking, sized to stay readable and quick."""
 
 from collections.abc import Iterator
+from itertools import chain
 from math import prod
+from typing import Any
 
 from psysim.report.ability import ABILITY, keeps_examinees
 from psysim.report.comparisons import pairs_of
@@ -15,7 +17,7 @@ from psysim.report.tables import MOST_COLUMNS
 _TABLE_ROWS = 120
 _TABLE_NUMBERS = 600
 _OVERVIEW_ROWS = 18
-_OVERVIEW_MEASURES = 5
+_OVERVIEW_COLUMNS = 5
 _FEW_CELLS = 24  # so few that measures stand side by side
 _FIGURE_PANELS = 12
 _ALL_PANELS = 36
@@ -32,7 +34,7 @@ def default_tables(results: Results, ranked: list[str], shown: set[str]) -> Iter
             yield _table(name, [name], _surplus(sizes, _TABLE_NUMBERS))
     others = [name for name in results.scalars if name not in (*shown, *main)]
     yield from _side_by_side(results, "other-measures", others, _surplus(sizes, _TABLE_ROWS))
-    for name in _arrays(results, shown):
+    for name in [] if shown else _arrays(results):
         own = prod(_own_sizes(results, name).values())
         if own <= _TABLE_ROWS:
             yield _table(name, [name], _surplus(sizes, _TABLE_NUMBERS // own, keep_one=False))
@@ -53,10 +55,14 @@ def overview_table(results: Results, ranked: list[str]) -> Table:
     if not results.varying:
         return _table("overview", results.main, [])
     sizes = _first(results.compared[:1], _sizes(results, ranked))
+    measures, columns, first = results.main[:_OVERVIEW_COLUMNS], [MEASURE], next(iter(sizes))
+    if len(sizes) > 1 and len(measures) * sizes[first] <= _OVERVIEW_COLUMNS:
+        columns.append(first)
+        del sizes[first]
     average = _surplus(sizes, _OVERVIEW_ROWS)
-    rows = [factor for factor in reversed(sizes) if factor not in average]
-    table = _table("overview", results.main[:_OVERVIEW_MEASURES], average)
-    return table.model_copy(update={"rows": rows, "columns": [MEASURE]})
+    rows = [factor for factor in sizes if factor not in average]
+    rows.sort(key=lambda factor: (factor in results.compared, results.factors.index(factor)))
+    return _table("overview", measures, average, rows=rows, columns=columns)
 
 
 def comparison_tables(results: Results, ranked: list[str]) -> Iterator[tuple[str, Table]]:
@@ -65,15 +71,14 @@ def comparison_tables(results: Results, ranked: list[str]) -> Iterator[tuple[str
         rows = _TABLE_ROWS // len(pairs_of(sizes.pop(factor)))
         caption = f"Differences between the levels of {results.label(factor)}."
         for part in in_parts(results.main, MOST_COLUMNS):
-            table = _table(f"compare-{factor}", part, _surplus(sizes, rows, keep_one=False))
-            yield factor, table.model_copy(update={"caption": caption})
+            average = _surplus(sizes, rows, keep_one=False)
+            yield factor, _table(f"compare-{factor}", part, average, caption=caption)
 
 
 def default_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
     """Yield every main measure's figure, in as much detail as the number of panels allows."""
     sizes, measures = _sizes(results, ranked), results.main[:_ALL_PANELS]
-    numeric = results.measure("seconds").numeric
-    x, lines = x_and_lines(results, sizes, numeric)
+    x, lines = x_and_lines(results, sizes, results.numeric)
     rest = {factor: size for factor, size in sizes.items() if factor not in (x, *lines)}
     average = _surplus(rest, _FIGURE_PANELS, keep_one=False)
     each = prod(size for factor, size in rest.items() if factor not in average)
@@ -85,7 +90,7 @@ def default_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
     if each > 1:
         for name in measures[: budget // each]:
             yield _figure(name, [name], average, x=x, lines=lines)
-    for name in _arrays(results, set())[:3]:
+    for name in _arrays(results)[:3]:
         own = _own_sizes(results, name)
         along = max(own, key=own.__getitem__)
         across = prod(own.values()) // own[along]
@@ -110,15 +115,13 @@ def ability_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
             )
 
 
-def _table(name: str, measures: list[str], average: list[str]) -> Table:
-    return Table(name="default", measures=measures, average=average).model_copy(
-        update={"name": name}
-    )
+# Not validated, since the names of measures and factors are made fit for files only later.
+def _table(name: str, measures: list[str], average: list[str], **keys: Any) -> Table:
+    return Table.model_construct(name=name, measures=measures, average=average, **keys)
 
 
-def _figure(name: str, measures: list[str], average: list[str], **places: object) -> Figure:
-    figure = Figure(name="default", measures=measures, average=average)
-    return figure.model_copy(update={"name": name, **places})
+def _figure(name: str, measures: list[str], average: list[str], **keys: Any) -> Figure:
+    return Figure.model_construct(name=name, measures=measures, average=average, **keys)
 
 
 def _sizes(results: Results, ranked: list[str]) -> dict[str, int]:
@@ -134,9 +137,9 @@ def _first(factors: list[str], sizes: dict[str, int]) -> dict[str, int]:
     return {factor: sizes[factor] for factor in factors} | sizes
 
 
-def _arrays(results: Results, shown: set[str]) -> list[str]:
-    errors = results.spec.errors.values()
-    return [name for name in results.arrays if name not in shown and name not in errors]
+def _arrays(results: Results) -> list[str]:
+    companions = {*results.spec.errors.values(), *chain(*results.spec.intervals.values())}
+    return [name for name in results.arrays if name not in companions]
 
 
 def _surplus(sizes: dict[str, int], most: int, keep_one: bool = True) -> list[str]:

@@ -45,8 +45,10 @@ def decimals_of(mean: float, se: float, usual: int | None = None) -> int:
     if not math.isfinite(mean):
         return 0
     own = _decimals_without_error(mean)
-    # One replication's result may lose a digit to match the others; a constant may not.
-    return usual if usual is not None and usual >= own - math.isnan(se) else own
+    if se == 0 or usual is None or usual < own - 1:
+        return max(own, usual or 0)
+    # One replication's result may lose a digit to match the others, and gains only zeros.
+    return usual if usual < own or round(mean, own) == mean else own
 
 
 def number(value: float, decimals: int) -> str:

@@ -19,7 +19,8 @@ class Entry(NamedTuple):
     levels: dict[str, str]
     mean: float
     se: float
-    reach: float  # half the width of the 95% interval
+    low: float  # the ends of its interval
+    high: float
     replications: int
     failed: int
     unconverged: bool
@@ -34,34 +35,30 @@ class Entries:
     error_names: list[str] = field(default_factory=list)  # of measures that stand in for the MCSE
 
     def add(
-        self, estimates: Estimates, extra: dict[str, str], se: np.ndarray | None = None
+        self,
+        estimates: Estimates,
+        extra: dict[str, str],
+        error: np.ndarray | None = None,
+        interval: list[np.ndarray] | None = None,
     ) -> None:
-        """Take in the estimates that exist or failed. `se` stands in for their own errors."""
-        if len(self.rows) + estimates.mean.size > MOST_ENTRIES:
+        """Take in the estimates that exist or failed, with any stand-ins for their own errors."""
+        mean = estimates.mean
+        if len(self.rows) + mean.size > MOST_ENTRIES:
             raise Absent(f"it has over {MOST_ENTRIES:,} numbers. Use `subset` or `average`.")
-        reach = estimates.se * estimates.reach(0.95) if se is None else 1.96 * se
-        errors = estimates.se if se is None else se
-        arrays = (
-            estimates.mean,
-            errors,
-            reach,
-            estimates.count,
-            estimates.failed,
-            estimates.unconverged,
+        reach = estimates.se * estimates.reach(0.95) if error is None else 1.96 * error
+        spread = (
+            estimates.se if error is None else error,
+            *(interval or (mean - reach, mean + reach)),
         )
-        exists = ~np.isnan(estimates.mean) | (estimates.failed > 0)
-        columns = (np.ravel(array).tolist() for array in (exists, *arrays))
-        for names, shown, *numbers in zip(
-            product(*estimates.levels.values()), *columns, strict=True
-        ):
+        status = estimates.count, estimates.failed, estimates.unconverged
+        exists = ~np.isnan(mean) | (estimates.failed > 0)
+        levels = estimates.levels | {dim: [level] for dim, level in extra.items()}
+        columns = (np.ravel(array).tolist() for array in (exists, mean, *spread, *status))
+        for names, shown, *numbers in zip(product(*levels.values()), *columns, strict=True):
             if shown:
-                self.rows.append(
-                    Entry(dict(zip(estimates.levels, names, strict=True)) | extra, *numbers)
-                )
-        for dim, levels in (
-            estimates.levels | {dim: [level] for dim, level in extra.items()}
-        ).items():
-            self.levels[dim] = list(dict.fromkeys([*self.levels.get(dim, []), *levels]))
+                self.rows.append(Entry(dict(zip(levels, names, strict=True)), *numbers))
+        for dim, known in levels.items():
+            self.levels[dim] = list(dict.fromkeys([*self.levels.get(dim, []), *known]))
         self.numeric |= estimates.measure.numeric
 
     def varying(self) -> list[str]:
@@ -103,15 +100,22 @@ def gather(results: Results, display: Display) -> Entries:
             continue
         pooled = averaged(cells, display)
         entries.pooled[name] = {dim: cells.levels[dim] for dim in pooled}
-        se = None
-        if error := results.spec.errors.get(name):
-            errors = select(results, error, display)
-            if errors.levels != cells.levels:
-                raise Absent(f"{error} cannot be the error of {name}: their dimensions differ.")
-            se = errors.average(pooled).mean
-            entries.error_names.append(results.label(error))
-        entries.add(cells.average(pooled), {MEASURE: name}, se)
+        error = None
+        if other := results.spec.errors.get(name):
+            error = _companion(results, other, display, cells)
+            entries.error_names.append(results.label(other))
+        ends = results.spec.intervals.get(name, ())
+        interval = [_companion(results, end, display, cells) for end in ends]
+        entries.add(cells.average(pooled), {MEASURE: name}, error, interval)
     if not entries.rows:
         raise Absent(gaps[0] if gaps else "there are no results for it.")
     results.left_out += gaps
     return entries
+
+
+def _companion(results: Results, name: str, display: Display, cells: Estimates) -> np.ndarray:
+    """Return the means of a measure that gives another's error, or an end of its interval."""
+    companion = select(results, name, display)
+    if companion.levels != cells.levels:
+        raise Absent(f"{name} and {cells.measure.name} should have the same dimensions.")
+    return companion.average(averaged(cells, display)).mean

@@ -48,6 +48,8 @@ def x_and_lines(
 def make_figure(results: Results, figure: Figure) -> Picture:
     entries = gather(results, figure)
     x, lines, rows, columns, wrapped = _places(results, figure, entries)
+    if x and any(x not in entry.levels for entry in entries.rows):
+        raise Absent(f"not all of its measures have the dimension {x}.")
     series = entries.combinations(lines)
     spots = _spots(entries, rows, columns, wrapped)
     if len(series) > _LINES_LIMIT or len(spots) > _PANELS_LIMIT:
@@ -95,7 +97,7 @@ def make_figure(results: Results, figure: Figure) -> Picture:
     placed = [dim for dim in (x, *lines, *faceted) if dim]
     by = ", ".join(results.label(dim) for dim in placed if dim != MEASURE)
     caption = figure.caption.strip() or f"{measures}{f' by {by}' if by else ''}."
-    notes = [*_what_is_shown(entries), *entries.scope_notes(results, placed)]
+    notes = [*_what_is_shown(results, entries), *entries.scope_notes(results, placed)]
     return Picture(figure.name, caption, notes, *draw(sheet))
 
 
@@ -166,14 +168,18 @@ def _x_levels(
     return [level for level in entries.levels[x] if level in found]
 
 
-def _what_is_shown(entries: Entries) -> list[str]:
-    notes = []
-    if entries.error_names:
-        notes.append(f"Intervals are ±1.96 × {' or '.join(dict.fromkeys(entries.error_names))}.")
-    elif any(entry.reach > 0 for entry in entries.rows):
-        notes.append("Means with 95% Monte Carlo intervals, which a marker may hide.")
+def _what_is_shown(results: Results, entries: Entries) -> list[str]:
+    def bars(name: str) -> str:
+        if ends := results.spec.intervals.get(name):
+            return f"Bars: from {' to '.join(map(results.label, ends))}."
+        if error := results.spec.errors.get(name):
+            return f"Bars: ±1.96 × {results.label(error)}."
+        return "Means with 95% Monte Carlo intervals, which a marker may hide."
+
+    barred = (entry.levels[MEASURE] for entry in entries.rows if entry.high > entry.low)
+    notes = list(dict.fromkeys(map(bars, dict.fromkeys(barred))))
     if any(entry.failed for entry in entries.rows):
         notes.append("Some replications failed, and are not in the means.")
     if any(entry.unconverged for entry in entries.rows):
-        notes.append("Marked results have not converged.")
+        notes.append("Some results have not converged, as marked.")
     return notes

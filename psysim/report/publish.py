@@ -1,17 +1,19 @@
 """A report's files, and the index over all studies. Importing this loads nothing heavy."""
 
 import json
-from contextlib import ExitStack
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from psysim.output import replacing, write_csv
+from psysim.output import replacing
 
 if TYPE_CHECKING:
     import xarray as xr
 
 # What the terminal and the index say of a study, and the files that are ours to remove.
 BRIEF = "report.json"
+_DRAFTS = ".partial-report-"
 
 
 def write_report(cube: "xr.Dataset", folder: Path) -> list[Path]:
@@ -19,43 +21,27 @@ def write_report(cube: "xr.Dataset", folder: Path) -> list[Path]:
 
     Earlier files are replaced only when all the new ones are whole.
     """
-    from psysim.report.brief import brief_of
-    from psysim.report.contents import assemble
-    from psysim.report.formats import to_frame, to_markdown
-    from psysim.report.latex import to_latex
-    from psysim.report.page import report_page
-    from psysim.report.replications import write_replications
-    from psysim.report.results import Results
-    from psysim.report.summary import summary_of
+    from psysim.report.files import write_files
 
-    results = Results(cube)
-    contents = assemble(results)
-    earlier = _read_brief(folder).get("files", [])
-    names: list[str] = []
-    with ExitStack() as drafts:
-        brief_draft = drafts.enter_context(replacing(folder / BRIEF))  # first in, so renamed last
-
-        def draft(name: str) -> Path:
-            names.append(name)
-            return drafts.enter_context(replacing(folder / name))
-
-        write_csv(summary_of(results), draft("summary.csv"))
-        write_replications(results, draft("replications.csv"))
-        for grid in contents.grids():
-            write_csv(to_frame(grid), draft(f"tables/{grid.name}.csv"))
-            draft(f"tables/{grid.name}.md").write_bytes(to_markdown(grid).encode())
-            draft(f"tables/{grid.name}.tex").write_bytes(to_latex(grid).encode())
-        for picture in contents.figures:
-            for kind, data in picture.files.items():
-                draft(f"figures/{picture.name}.{kind}").write_bytes(data)
-        draft("report.html").write_bytes(report_page(results, contents).encode())
-        brief = brief_of(results, contents) | {"files": names}
-        brief_draft.write_bytes(f"{json.dumps(brief, indent=1, ensure_ascii=False)}\n".encode())
-        stale = set(earlier) - set(names)
+    folder.mkdir(parents=True, exist_ok=True)
+    for leftover in folder.glob(f"{_DRAFTS}*"):  # of a process that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    with TemporaryDirectory(prefix=_DRAFTS, dir=folder) as temporary:
+        drafts = Path(temporary)
+        brief = write_files(cube, drafts)
+        (drafts / BRIEF).write_bytes(
+            f"{json.dumps(brief, indent=1, ensure_ascii=False)}\n".encode()
+        )
+        stale = set(_read_brief(folder).get("files", [])) - set(brief["files"])
         for file in (*folder.glob("tables/*"), *folder.glob("figures/*")):
             if file.relative_to(folder).as_posix() in stale:
                 file.unlink()
-    return [folder / name for name in (*names, BRIEF)]
+        # The list comes first, so that no file of ours is ever missing from it.
+        names = [BRIEF, *brief["files"]]
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (drafts / name).replace(folder / name)
+    return [folder / name for name in names]
 
 
 def short_table(folder: Path) -> str:

@@ -49,6 +49,7 @@ class Results:
         self.factors = [name for name in order if name in cube.dims and name != REPLICATION]
         self.shape = tuple(cube.sizes[factor] for factor in self.factors)
         self.varying = [factor for factor in self.factors if cube.sizes[factor] > 1]
+        self.numeric = {str(dim) for dim in cube.dims if cube[dim].dtype.kind in "iuf"}
         self.study: dict[str, Any] = cube.attrs.get("study", {})
         self.title: str = cube.attrs.get("title") or cube.attrs.get("name", "Study")
         self.left_out: list[str] = []
@@ -82,7 +83,7 @@ class Results:
         if self.spec.compare is not None:
             return [factor for factor in self.spec.compare if factor in self.varying]
         few = [factor for factor in self.varying if self.cube.sizes[factor] <= _MOST_METHODS]
-        named = [factor for factor in few if self.cube[factor].dtype.kind not in "iuf"]
+        named = [factor for factor in few if factor not in self.numeric]
         sharing = [factor for factor in dict.fromkeys(named + few) if self._shares_data(factor)]
         return sharing or named
 

@@ -52,13 +52,11 @@ def apply(scale: Scale, axis: Axis, label: str | None) -> None:
 
 
 def y_scale(points: list[Entry], options: Figure) -> Scale:
-    mean, reach = np.array([(entry.mean, entry.reach) for entry in points]).T
-    with np.errstate(invalid="ignore"):
-        values = np.r_[mean, mean - reach, mean + reach]
+    values = np.array([(entry.mean, entry.low, entry.high) for entry in points]).ravel()
     if options.reference is not None:
         values = np.r_[values, options.reference]
     # A log scale would silently drop what is not positive.
-    log = "y" in options.log and not (mean <= 0).any()
+    log = "y" in options.log and not any(entry.mean <= 0 for entry in points)
     limits = _limits(values[np.isfinite(values) & ((values > 0) | (not log))], log)
     ticks = _round_ticks(limits, log, 7)
     labels = _numbers(ticks, log)

@@ -86,7 +86,7 @@ class Display(Selection):
 
 class Table(Display):
     decimals: int | None = Field(None, ge=0, le=12)
-    """The most decimals to print."""
+    """The most decimals to print; exactly these, for a measure listed under `errors`."""
 
 
 class Figure(Display):
@@ -223,6 +223,8 @@ class Report(Section):
     """The factors whose levels are compared in pairs; by default, the methods."""
     errors: dict[str, str] = {}
     """For a measure, another that is shown in place of its Monte Carlo standard error."""
+    intervals: dict[str, tuple[str, str]] = {}
+    """For a measure, two others that give the ends of its bars in figures."""
     tables: list[Table] = []
     figures: list[Figure] = []
     published: list[Published] = []

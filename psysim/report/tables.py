@@ -63,7 +63,13 @@ def lay_out(
     usual = _usual_decimals(entries)
     for entry in entries.rows:
         key, place = key_of(entry, panels + rows), across[key_of(entry, columns)]
-        ours[key][place] = _cell(entry, usual[entry.levels[MEASURE]], table.decimals, mark(entry))
+        name = entry.levels[MEASURE]
+        decimals = decimals_of(entry.mean, entry.se, usual[name])
+        if table.decimals is not None and (
+            decimals > table.decimals or name in results.spec.errors
+        ):
+            decimals = table.decimals
+        ours[key][place] = _cell(entry, decimals, mark(entry))
         if cell := papers_cell(entry):
             papers[key][place] = cell
 
@@ -127,10 +133,7 @@ def _usual_decimals(entries: Entries) -> dict[str, int]:
     return {name: usual_decimals(estimates) for name, estimates in pairs.items()}
 
 
-def _cell(entry: Entry, usual: int, most: int | None = None, marks: str = "") -> Cell:
-    decimals = decimals_of(entry.mean, entry.se, usual)
-    if most is not None:
-        decimals = min(decimals, most)
+def _cell(entry: Entry, decimals: int, marks: str) -> Cell:
     error = "" if math.isnan(entry.se) else "0"
     if has_error(entry.se):
         error = number(entry.se, decimals)

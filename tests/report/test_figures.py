@@ -77,6 +77,13 @@ def test_a_figure_says_what_has_not_converged(drawn):
     page = drawn(cube, measures="x")
     assert [text.get_text() for text in page.legends[0].texts] == ["not converged"]
     assert page.axes[0].lines[-1].get_xdata().tolist() == [2]
+    assert drawn(cube.sel(n=[2]), measures="x").axes[0].get_title() == "(not converged)"
+
+
+def test_a_fit_can_bring_its_own_intervals(drawn):
+    measures = {"x": lambda *_: 0.1, "lower": lambda *_: 0.05, "upper": lambda *_: 0.4}
+    cube = make_cube({}, measures, 1, report={"intervals": {"x": ["lower", "upper"]}})
+    assert drawn(cube, measures="x").axes[0].lines[0].get_ydata()[:2].tolist() == [0.05, 0.4]
 
 
 def test_series_differ_without_colour():

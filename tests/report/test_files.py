@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from psysim.report import page
+from psysim.report import files
 from psysim.report.publish import short_table, write_index, write_report
 from tests.report.cubes import exclude, fail, make_cube, rank
 
@@ -42,7 +42,9 @@ def test_the_same_cube_gives_the_same_bytes(tmp_path):
 def test_only_its_own_stale_files_are_removed(tmp_path):
     write_report(study(), tmp_path)
     (tmp_path / "tables" / "notes.md").write_text("the user's")
+    (tmp_path / ".partial-report-of-a-killed-run").mkdir()
     write_report(study({}), tmp_path)
+    assert not list(tmp_path.glob(".*"))
     names = {file.name for file in (tmp_path / "tables").glob("*.md")}
     assert names == {"notes.md", "means.md", "compare-method.md", "variance.md"}
 
@@ -54,7 +56,7 @@ def test_a_report_that_breaks_off_leaves_the_earlier_one_whole(tmp_path, monkeyp
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(page, "report_page", full_disk)
+    monkeypatch.setattr(files, "report_page", full_disk)
     with pytest.raises(OSError, match="No space"):
         write_report(study({}).isel(replication=slice(5)), tmp_path)
     assert files_in(tmp_path) == before

@@ -84,7 +84,7 @@ def test_arrays_show_their_own_errors_and_only_their_own_items():
 )
 def test_comparisons_are_paired_only_where_data_are_shared(factor, kind, cell):
     row = compare_levels(Results(study()), factor, Table(name="t", measures="x")).rows[0]
-    assert row.stub[1] == kind
+    assert row.panel[1] == kind
     assert row.cells[0].value + row.cells[0].after == cell
 
 
