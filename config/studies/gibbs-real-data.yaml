@@ -48,6 +48,9 @@ report:
       Four chains run until R-hat is at most 1.01 and the effective sample size at least 400 for
       every item parameter and prevalence, or to 81,000 iterations. The first third is discarded.
   notes:
+    - >-
+      Both Q-matrices measure some attributes only together with others, so several posteriors have
+      more than one mode, and their chains do not converge within the limit. Those results are marked.
     - For G-DINA, guessing is P(0), with none of an item's attributes, and slipping is 1 − P(1).
     - >-
       Fraction subtraction: 536 students, 20 items. Collected by K. K. Tatsuoka (1984, 1990) and
@@ -69,6 +72,14 @@ report:
     slip: Slipping
     probability: P(right)
     prevalence: Prevalence
+    trait_slope: Slope
+    trait_intercept: Intercept
+    guess_sd: the posterior SD
+    slip_sd: the posterior SD
+    probability_sd: the posterior SD
+    prevalence_sd: the posterior SD
+    trait_slope_sd: the posterior SD
+    trait_intercept_sd: the posterior SD
     converged: Converged
     rhat: Largest R-hat
     ess: Least ESS
@@ -76,9 +87,16 @@ report:
     trace: Value
     draw: Place in the kept part of the chain
     chain: Chain
+    parameter: Parameter
   measures: [converged, rhat, ess, chain_length]
   compare: []
-  errors: {guess: guess_sd, slip: slip_sd, probability: probability_sd, prevalence: prevalence_sd}
+  errors:
+    guess: guess_sd
+    slip: slip_sd
+    probability: probability_sd
+    prevalence: prevalence_sd
+    trait_slope: trait_slope_sd
+    trait_intercept: trait_intercept_sd
   tables:
     - name: convergence
       caption: Convergence of the item parameters and prevalences.
@@ -129,6 +147,12 @@ report:
       rows: attribute
       columns: [model, prior]
       decimals: 3
+    - name: trait
+      caption: Each attribute's slope and intercept on the higher-order trait.
+      measures: [trait_slope, trait_intercept]
+      subset: {prior: higher-order}
+      rows: [data, attribute]
+      columns: [model, measure]
   figures:
     - name: fraction-items
       caption: Fraction subtraction. Guessing and slipping.
@@ -136,15 +160,14 @@ report:
       subset: {data: fraction}
       x: item
       lines: prior
-      rows: measure
-      columns: model
+      rows: [measure, model]
     - name: fraction-prevalences
       caption: Fraction subtraction. Prevalences.
       measures: prevalence
       subset: {data: fraction}
       x: attribute
       lines: prior
-      columns: model
+      rows: model
     - name: fraction-traces
       caption: Fraction subtraction. Traces of the four chains under the higher-order prior.
       measures: trace
@@ -159,15 +182,14 @@ report:
       subset: {data: TIMSS}
       x: item
       lines: prior
-      rows: measure
-      columns: model
+      rows: [measure, model]
     - name: timss-prevalences
       caption: TIMSS 2007. Prevalences.
       measures: prevalence
       subset: {data: TIMSS}
       x: attribute
       lines: prior
-      columns: model
+      rows: model
     - name: timss-traces
       caption: TIMSS 2007. Traces of the four chains under the higher-order prior.
       measures: trace

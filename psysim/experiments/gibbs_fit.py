@@ -16,7 +16,7 @@ from psysim.io.qmatrices import read_q
 from psysim.io.responses import read_responses
 from psysim.protocol import Settings
 
-_TRACE_POINTS = 200
+_TRACE_POINTS = 150
 
 
 class Recorded(Settings):
@@ -53,14 +53,14 @@ def analyse(
     measures: Measures = {
         "converged": float(posterior.convergence.converged),
         "rhat": posterior.convergence.rhat,
-        "ess": posterior.convergence.ess,
+        "ess": round(posterior.convergence.ess),
         "chain_length": posterior.iterations,
         "trace": _traces(posterior, variables),
     }
     for name, (dimension, labels, draws) in variables.items():
         summary = summarize(draws)
-        for suffix, values in zip(("", "_sd", "_lower", "_upper"), summary, strict=True):
-            measures[name + suffix] = xr.DataArray(values, {dimension: labels})
+        measures[name] = xr.DataArray(summary.mean, {dimension: labels})
+        measures[f"{name}_sd"] = xr.DataArray(summary.sd, {dimension: labels})
     return measures
 
 
@@ -68,7 +68,7 @@ def _traces(posterior: Posterior, variables: dict[str, Variable]) -> xr.DataArra
     """Return evenly spaced draws of three averages, and of the parameter that mixed worst."""
     convergence = posterior.convergence
     traces = {f"mean {n}": variables[n].draws.mean(axis=2) for n in ("guess", "slip", "prevalence")}
-    traces["largest R-hat"] = convergence.draws[..., np.nanargmax(convergence.rhats)]
+    traces["slowest to mix"] = convergence.draws[..., np.nanargmax(convergence.rhats)]
     chains, draws, _ = convergence.draws.shape
     shown = np.unique(np.linspace(0, draws - 1, _TRACE_POINTS).astype(int))
     return xr.DataArray(

@@ -106,7 +106,7 @@ def _draw(
         first, groups = cell_start[step], cell_start[step + 1] - cell_start[step]
         for move in range(groups + 1 + groups // 8):
             alone = move < groups
-            group = move if alone else int(uniform(stream) * groups)
+            group = move if alone else _low_order(stream, groups)
             # Groups that add `free` attributes move too; those that add `held` ones do not.
             free, held = (0, groups - 1 - group) if alone else (groups - 1 - group, 0)
             room = _room(cells, first, group, free, held, ordered_below)
@@ -122,6 +122,12 @@ def _draw(
             for _ in range(1 << count(held)):
                 extra = _next_subset(extra, held)
                 cells[_OFFSET, first + group + extra] += _sign(extra) * shift
+
+
+@inline
+def _low_order(stream: np.ndarray, groups: int) -> int:
+    """Pick each attribute with chance 1/4: coefficients of low order have the most room to move."""
+    return int(uniform(stream) * groups) & int(uniform(stream) * groups)
 
 
 @inline
