@@ -65,14 +65,8 @@ def fit(
     found = methods.diagnose(chosen, scores, matrix, settings, statistics)
     links = prerequisites(settings.hierarchy, matrix.attributes)
     unknown = open_attributes(found.needs, found.gate, links, found.profile)
-    if unknown.any():
-        names = np.array(matrix.attributes)[unknown.any(axis=0)]
-        found.notes.append(
-            f"the Q-matrix cannot tell some profiles apart. For {unknown.any(axis=1).sum():,} of "
-            f"{len(unknown):,} persons the answers leave open one or more of "
-            f"{listed(names, 'attribute')}. Their map has a ? there, and the mastery probability "
-            "of such an attribute comes from the population model and not from the answers."
-        )
+    if unknown.any() or not found.summary.get("profiles_distinguishable", True):
+        found.notes.append(_look_alike_note(unknown, matrix))
     columns = dict(zip(matrix.attributes, found.mastery.T, strict=True))
     columns |= {"map": written(found.profile, unknown).astype(object)} | found.person_columns
     result = _persons(answers.ids, answering, columns)
@@ -128,6 +122,18 @@ def _answered_part(
     step_item = (np.cumsum(items) - 1)[q.step_item[steps]]
     q = replace(q, items=tuple(names[items]), step_item=step_item, needs=q.needs[steps])
     return q, scores, persons, notes
+
+
+def _look_alike_note(unknown: np.ndarray, q: QMatrix) -> str:
+    note = "the Q-matrix cannot tell some profiles apart"
+    if not unknown.any():
+        return f"{note}, though nobody is classified into one of them."
+    names = np.array(q.attributes)[unknown.any(axis=0)]
+    return (
+        f"{note}. For {unknown.any(axis=1).sum():,} of {len(unknown):,} persons it leaves open one "
+        f"or more of {listed(names, 'attribute')}. Their map has a ? there, and the answers do not "
+        "decide that attribute's mastery probability."
+    )
 
 
 def _persons(ids: np.ndarray, answering: np.ndarray, columns: dict[str, np.ndarray]) -> Diagnosis:

@@ -163,6 +163,9 @@ def _by_distance(
     found = Findings(nearest.mastery, nearest.profile, needs, "gdina" if method == "gnpc" else gate)
     found.person_columns = {"distance": nearest.distance, "ties": nearest.ties}
     found.summary = {"sequential": q.has_steps and scoring == "sequential"}
+    if not nearest.converged:
+        sentence = "NOT converged: persons still changed profile in the last round."
+        found.summary |= {"converged": False, "convergence": sentence}
     prevalence = {"attribute": q.attributes, "prevalence": nearest.mastery.mean(axis=0)}
     found.tables["attributes"] = pd.DataFrame(prevalence)
     if tied := np.count_nonzero(nearest.ties > 1):

@@ -56,6 +56,7 @@ class Diagnosis(pd.DataFrame):
         if "model" in summary:
             model = "sequential " * summary["sequential"] + summary["model"]
             yield f"Model: {model}; population: {summary['population']}."
+        alike = not summary.get("profiles_distinguishable", True)
         lines = {
             "convergence": "{convergence}",
             "AIC": "Log-likelihood {loglik:.2f}, {n_parameters:,} parameters, "
@@ -63,10 +64,10 @@ class Diagnosis(pd.DataFrame):
             "SRMSR": "SRMSR {SRMSR:.4f}; {misfitting_item_pairs} of {item_pairs} item pairs "
             "misfit (p < 0.05, Holm).",
             "profile_accuracy": "Expected share of profiles classified right: "
-            "{profile_accuracy:.3f}.",
+            "{profile_accuracy:.3f}" + f"{', counting look-alikes as one' * alike}.",
             "suggested_q_changes": "PVAF suggests changing {suggested_q_changes} rows of the "
             "Q-matrix.",
         }
         yield from (line.format(**summary) for key, line in lines.items() if key in summary)
-        attributes = self.tables["attributes"].drop(columns="warning", errors="ignore")
+        attributes = self.tables["attributes"].filter(regex="^(attribute|prevalence|accuracy)")
         yield attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="")

@@ -94,7 +94,7 @@ def posthoc(responses: Responses, bank: Bank, out: OutFile, **options: Any) -> N
     result = replayed_tests.posthoc(responses, bank, **options)
     write_csv(result, out, _DECIMALS)
     tests = (result["position"] == 1).sum()
-    print(f"Replayed {tests:,} tests of {len(result) / tests:.1f} items on average: {out}")
+    print(f"Replayed {tests:,} tests of {len(result) / max(tests, 1):.1f} items on average: {out}")
 
 
 @_command("FitOptions")

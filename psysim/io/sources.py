@@ -12,9 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from psysim.errors import InputError
+from psysim.io.in_memory import from_object
 from psysim.io.layout import HEAD_ROWS, Expected, Row, filled, recognised, tabulate
 from psysim.io.table import Table, to_text
 from psysim.text import decode
@@ -57,10 +56,10 @@ def read_table(source: Source, role: str, expected: Expected) -> Table:
     """Read a table. Messages call one that is not a file by its `role`."""
     path = path_of(source)
     if path is None:
-        return _from_object(source, role)
+        return from_object(source, role, expected)
     content = _read_bytes(path)
     if path.suffix.lower() in {".rda", ".rdata", ".rds"}:
-        return _from_object(_r_object(path, content), str(path))
+        return from_object(_r_object(path, content), str(path), expected)
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _from_workbook(str(path), content, expected)
     content = decode(content, str(path)).encode()
@@ -163,50 +162,3 @@ def _r_object(path: Path, content: bytes) -> Any:
     if isinstance(found, dict) and len(found) != 1:
         raise InputError(f"{path}: holds {len(found)} objects; save the table alone.")
     return next(iter(found.values())) if isinstance(found, dict) else found
-
-
-def _from_object(source: Any, name: str) -> Table:
-    if hasattr(source, "to_pandas"):  # xarray, as R's matrices with names are read too
-        source = source.to_pandas()
-    if isinstance(source, dict) or hasattr(source, "iloc"):
-        return _from_frame(source, name)
-    try:
-        cells = np.asanyarray(source)
-    except ValueError:
-        raise InputError(f"{name}: the rows differ in length.") from None
-    if cells.ndim not in (1, 2) or not cells.size:
-        raise InputError(f"{name}: should be a path, a data frame, or an array of rows × columns.")
-    if cells.dtype.kind not in "biuf":
-        return _from_frame(cells, name)
-    if isinstance(cells, np.ma.MaskedArray):
-        cells = np.ma.filled(cells.astype(float), np.nan)
-    cells = np.asarray(cells).reshape(len(cells), -1)
-    return Table(name, None, cells.T, range(1, len(cells) + 1))
-
-
-def _from_frame(source: Any, name: str) -> Table:
-    import pandas as pd
-
-    frame = pd.DataFrame(source)
-    if frame.empty:
-        raise InputError(f"{name}: the table is empty.")
-    named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    header = [to_text(label).strip() for label in frame.columns] if named else None
-    series = [column for _, column in frame.items()]
-    counted = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
-    if not counted and (named or frame.index.dtype.kind not in "iu"):
-        series.insert(0, frame.index.to_flat_index())
-        label = "" if frame.index.name in frame.columns else to_text(frame.index.name)
-        header = header and [label, *header]
-    columns, words, worded = [], [""], set()
-    for position, column in enumerate(series):
-        if column.dtype.kind in "biuf":
-            plain = isinstance(column.dtype, np.dtype) or not column.hasnans
-            columns.append(column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan))
-        else:
-            codes, distinct = pd.factorize(column)
-            columns.append(np.where(codes < 0, 0, codes + len(words)))
-            words += map(to_text, distinct.tolist())
-            worded.add(position)
-    rows = range(1, len(frame) + 1)
-    return Table(name, header, columns, rows, None, words, frozenset(worded))

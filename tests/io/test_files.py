@@ -180,6 +180,11 @@ def test_arrays_and_frames(source):
     assert read_responses(source, ITEMS, HIGHEST).scores.tolist() == SCORES
 
 
+@pytest.mark.parametrize("source", [[1, 0, 2], pd.Series({"题三": 2, "x1": 1, "x2": 0})])
+def test_one_persons_answers(source):
+    assert read_responses(source, ITEMS, HIGHEST).scores.tolist() == [[1, 0, 2]]
+
+
 @pytest.mark.parametrize(
     ("content", "scaling", "d", "expected_scaling"),
     [
