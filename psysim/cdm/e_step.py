@@ -2,7 +2,7 @@
 
 The steps are cut into chunks. Each answer pattern that occurs in a chunk is a node of a tree,
 whose likelihood is its parent's times one step's. A person's likelihood is then the product of
-one node a chunk, and expected counts flow back down the same tree. Classes are taken sixteen at
+one node a chunk, and expected counts flow back down the same tree. Classes are taken 32 at
 a time, so the tables stay in the CPU's nearest cache and memory never grows as persons × 2^K.
 """
 
@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psysim.cdm.lanes import WIDTH, load, rows, spread, store, total
 from psysim.cdm.models import ItemModel, Layout
 from psysim.cdm.posterior import Parameters, class_counts
 from psysim.cdm.qmatrix import step_outcomes
 from psysim.numerics.jit import kernel
+from psysim.numerics.lanes import DOUBLES, load, rows, spread, store, total
 
+WIDTH = DOUBLES.width
 _UNDERFLOW = 1e-280
 
 
@@ -39,8 +40,8 @@ class EStep:
         padded = self.index.take(np.arange(tiles * WIDTH), axis=0, mode="clip")
         groups = padded.reshape(tiles, WIDTH, -1).swapaxes(1, 2).astype(np.uint32, order="C")
         links, nodes = _pattern_tree(np.ascontiguousarray(step_outcomes(scores, layout.q).T))
-        self._arrangement = groups, links, nodes, rows(len(links)), rows(len(links))
-        self._prior, self._likelihood = rows(tiles), np.empty(len(scores))
+        self._arrangement = groups, links, nodes, rows(len(links), float), rows(len(links), float)
+        self._prior, self._likelihood = rows(tiles, float), np.empty(len(scores))
 
     def __call__(self, probability: np.ndarray, proportions: np.ndarray) -> Expected:
         classes, likelihood = len(proportions), self._likelihood

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from psysim.cdm.links import LINKS
-from psysim.cdm.profiles import all_profiles, labels, pack
+from psysim.cdm.profiles import all_profiles, labels
 from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
 
@@ -82,14 +82,22 @@ class Layout:
 
     def index(self, profiles: np.ndarray) -> np.ndarray:
         """Return profiles × steps: the place of each one's group in the flat vector."""
+        totals = profiles.astype(np.float32) @ self._bit_values.T
+        return self._places(totals, slice(None))
+
+    def index_at(self, profiles: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Like `index`, with one step for each profile."""
+        return self._places((profiles * self._bit_values[steps]).sum(axis=1), steps)
+
+    @cached_property
+    def _bit_values(self) -> np.ndarray:
+        bits = 0 if self.has_gate else self.q.needs.cumsum(axis=1) - 1
+        return (self.q.needs * 2.0**bits).astype(np.float32)
+
+    def _places(self, totals: np.ndarray, steps: np.ndarray | slice) -> np.ndarray:
         if self.has_gate:
-            masks = pack(self.q.needs)
-            held = pack(profiles)[:, None] & masks
-            groups = held == masks if self.model == "dina" else held != 0
-        else:
-            bit_values = self.q.needs * 2.0 ** (self.q.needs.cumsum(axis=1) - 1)
-            groups = profiles.astype(np.float32) @ bit_values.T.astype(np.float32)
-        return groups.astype(np.int32) + self.offsets[:-1].astype(np.int32)
+            totals = totals >= (self._bit_values.sum(axis=1)[steps] if self.model == "dina" else 1)
+        return totals.astype(np.int32) + self.offsets[:-1][steps].astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)

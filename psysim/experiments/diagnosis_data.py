@@ -1,9 +1,8 @@
 """The settings that make diagnosis data, and the data that they make."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,6 +14,10 @@ from psysim.cdm.qmatrix import QMatrix
 from psysim.cdm.random_items import Effects, Quality, draw_items
 from psysim.cdm.random_q import DrawnQ, draw_q
 from psysim.errors import InputError
+from psysim.io.qmatrices import read_q
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_ANSWERS = 10**9
 
@@ -80,7 +83,7 @@ class Sample:
     items: ItemModel | SlippedIdeal
     profiles: np.ndarray  # examinees × attributes
     scores: np.ndarray  # examinees × items, -1 where missing
-    population: Population
+    settings: DiagnosisData
     key: int  # seeds the draws that all methods must share, such as wrong Q entries
 
     def __post_init__(self) -> None:
@@ -93,25 +96,16 @@ class Sample:
     def q(self) -> QMatrix:
         return self.items.q
 
-
-def load_q(path: Path) -> QMatrix:
-    """Return the Q-matrix in a file, which is parsed again only when it has changed."""
-    status = path.stat() if path.is_file() else None
-    return _read_q(path, status and (status.st_size, status.st_mtime_ns))
-
-
-@lru_cache(maxsize=32)
-def _read_q(path: Path, _version: object) -> QMatrix:
-    from psysim.io.qmatrices import read_q
-
-    return read_q(path)
+    @property
+    def population(self) -> Population:
+        return self.settings
 
 
 def draw_truth(
     rng: np.random.Generator, settings: DiagnosisData
 ) -> tuple[ItemModel | SlippedIdeal, np.ndarray]:
     """Return the items and the examinees' profiles."""
-    q = load_q(settings.q) if isinstance(settings.q, Path) else draw_q(rng, settings.q)
+    q = read_q(settings.q) if isinstance(settings.q, Path) else draw_q(rng, settings.q)
     items: ItemModel | SlippedIdeal
     if settings.model == "ideal":
         items = SlippedIdeal(q, settings.scoring, settings.slip, settings.slip_rule)
@@ -139,3 +133,22 @@ def check_data(settings: DiagnosisData) -> QMatrix:
     if settings.examinees * len(items.q.items) > MAX_ANSWERS:
         raise InputError(f"examinees: a replication may have at most {MAX_ANSWERS:,} answers.")
     return items.q
+
+
+def export(data: Sample) -> dict[str, "pd.DataFrame"]:
+    """Return the data as tables, laid out as `psysim fit` reads them."""
+    import pandas as pd
+
+    q, ids = data.q, pd.RangeIndex(1, len(data.scores) + 1, name="id")
+    rows = {"item": np.array(q.items)[q.step_item], "step": q.step_numbers}
+    steps = pd.MultiIndex.from_frame(pd.DataFrame(rows).iloc[:, : 1 + q.has_steps])
+    tables = {
+        "responses": pd.DataFrame(data.scores, ids, list(q.items), "Int8").mask(data.scores < 0),
+        "q": pd.DataFrame(q.needs.astype(int), steps, list(q.attributes)),
+        "truth": pd.DataFrame(data.profiles.astype(int), ids, list(q.attributes)),
+    }
+    if isinstance(data.items, ItemModel):
+        layout = data.items.layout
+        columns = {"pattern": layout.patterns(), "probability": data.items.probability}
+        tables["items"] = pd.DataFrame(columns, steps[layout.step_of])
+    return {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from psysim.cdm.hierarchy import Hierarchy, prerequisites
+from psysim.cdm.ideal import SlippedIdeal
+from psysim.cdm.models import MAX_STEP_ATTRIBUTES, ItemModel, Layout
+from psysim.cdm.qmatrix import QMatrix
+
 Measures = dict[str, float | xr.DataArray]
 
 
@@ -16,3 +21,72 @@ def accuracy(true: np.ndarray, estimated: np.ndarray, attributes: Sequence[str])
         "aamr": float(right.mean()),
         "attribute_accuracy": xr.DataArray(right.mean(axis=0), {"attribute": list(attributes)}),
     }
+
+
+def q_recovery(true: QMatrix, given: QMatrix, suggested: QMatrix) -> Measures:
+    """Return the shares of a suggested Q-matrix's entries and rows that are right."""
+    right, was_right = suggested.needs == true.needs, given.needs == true.needs
+    measures = Measures(q_accuracy=float(right.mean()), q_row_accuracy=float(right.all(1).mean()))
+    for name, entries in ("q_kept", was_right), ("q_corrected", ~was_right):
+        if entries.any():
+            measures[name] = float(right[entries].mean())
+    return measures
+
+
+def true_items(items: ItemModel | SlippedIdeal) -> ItemModel | None:
+    """Return the true pass probabilities, if the data come from a model that could be fitted."""
+    if isinstance(items, ItemModel):
+        return items if items.scoring == "sequential" or not items.q.has_steps else None
+    if items.q.has_steps:
+        return None
+    return ItemModel(
+        Layout(items.q, "dina"), np.tile([items.slip, 1 - items.slip], len(items.q.items))
+    )
+
+
+def item_recovery(
+    true: ItemModel,
+    fitted: ItemModel,
+    hierarchy: Hierarchy | None,
+    interval: tuple[np.ndarray, np.ndarray] | None,
+) -> Measures:
+    """Return the errors of the pass probabilities, and of guessing P(0) and slipping 1 − P(1)."""
+    ends, true_ends = fitted.layout.offsets, true.layout.offsets
+    errors = {
+        "guess": fitted.probability[ends[:-1]] - true.probability[true_ends[:-1]],
+        "slip": true.probability[true_ends[1:] - 1] - fitted.probability[ends[1:] - 1],
+    }
+    measures = Measures()
+    if (pairs := _comparable_groups(true.layout, fitted.layout, hierarchy)) is not None:
+        value, groups = true.probability[pairs[0]], pairs[1]
+        errors = {"item": fitted.probability[groups] - value} | errors
+        if interval:
+            lower, upper = (end[groups] for end in interval)
+            # A parameter without an interval is not covered.
+            measures["item_coverage"] = float(np.mean((lower <= value) & (value <= upper)))
+    for name, error in errors.items():
+        measures[f"{name}_bias"] = float(error.mean())
+        measures[f"{name}_rmse"] = float(np.sqrt(np.mean(error**2)))
+    return measures
+
+
+def _comparable_groups(
+    true: Layout, fitted: Layout, hierarchy: Hierarchy | None
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return matching places in the two layouts, for each group that either tells apart.
+
+    Groups that the hierarchy empties are left out. None means that there are too many.
+    """
+    if true.model == fitted.model and true.has_gate and (true.q.needs == fitted.q.needs).all():
+        return np.arange(true.size), np.arange(true.size)
+    either = true.q.needs | fitted.q.needs
+    if either.sum(axis=1).max() > MAX_STEP_ATTRIBUTES:
+        return None
+    common = Layout(true.q.with_needs(either), "gdina")
+    needed, steps = either[common.step_of], common.step_of
+    bits = np.maximum(needed.cumsum(axis=1) - 1, 0)
+    members = needed & (common.group_of[:, None] >> bits & 1).astype(bool)
+    implied = members @ prerequisites(hierarchy, true.q.attributes)
+    possible = ~(implied & needed & ~members).any(axis=1)
+    members, steps = members[possible], steps[possible]
+    return true.index_at(members, steps), fitted.index_at(members, steps)
