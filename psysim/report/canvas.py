@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Page
 from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
 
 from psysim.plotting import render, series_style, style, text_width, wrap
 from psysim.report.entries import Entry
@@ -227,13 +228,20 @@ def _fill(axes: Axes, frame: _Frame, sheet: Sheet) -> None:
         if not sheet.numeric:
             x += (index - (lines - 1) / 2) * min(0.7 / lines, 0.18)
         look = _look(index, sheet, dense)
+        # Set a little apart, so that the series' bars do not hide each other.
+        shift = (index - (lines - 1) / 2) * min(2, 8 / lines) * (sheet.numeric and len(x) <= 8)
+        place: dict[str, Any] = {
+            "transform": offset_copy(
+                axes.transData, axes.get_figure(root=True), shift, units="points"
+            )
+        }
         low = np.maximum(low, frame.y.limits[0])  # a log scale has no room for 0 or less
         if dense and (high > low).any():
             axes.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
         elif (high > low).any():
             gaps = np.full(len(x), np.nan)
             bars = np.c_[x, x, gaps].ravel(), np.c_[low, high, gaps].ravel()
-            axes.plot(*bars, color=look["color"], linewidth=0.7, marker="_", markersize=3)
-        axes.plot(x, y, **look)
+            axes.plot(*bars, color=look["color"], linewidth=0.7, marker="_", markersize=3, **place)
+        axes.plot(x, y, **look, **place)
         if index in ringed:
-            axes.plot(x[unconverged > 0], y[unconverged > 0], **_RING)
+            axes.plot(x[unconverged > 0], y[unconverged > 0], **_RING, **place)

@@ -136,9 +136,12 @@ def _quantity(results: Results, claim: Claim, measure: str) -> tuple[str, Estima
         estimates = estimates.take(factor, places(results, estimates, factor, pair, fewest=2))
     if claim.factor:
         estimates = estimates.take(claim.factor, _order(results, claim, claim.factor, estimates))
+    # Levels are compared over the same replications and cells, whatever is excluded or failed.
+    compared = list(filter(None, (claim.factor, *claim.change, *claim.ratio)))
+    for factor in compared:
+        estimates = estimates.matched(factor)
     if pooled := averaged(estimates, claim):
-        # Levels are compared over the same cells, whatever is excluded or failed.
-        for factor in filter(None, (claim.factor, *claim.change, *claim.ratio)):
+        for factor in compared:
             estimates = estimates.complete_along(factor)
         estimates = estimates.average(pooled)
         name = f"{name} averaged over {', '.join(map(results.label, pooled))}"
@@ -192,9 +195,8 @@ def _outcomes(results: Results, check: Check, tests: int) -> Iterator[Outcome]:
         decided = [shown > 0, refuted <= 0] if check.strict else [shown >= 0, refuted < 0]
         verdict = np.select(decided, [HOLDS, FAILS], UNDECIDED)
     verdict = np.where(inside == -np.inf, FAILS, verdict)  # an infinite mean has no error
-    tried = ~np.isnan(quantity.mean) | (quantity.failed > 0)
     for place in np.ndindex(verdict.shape):
-        if tried[place] and (verdict[place] == FAILS or not check.veto_only):
+        if quantity.tried[place] and (verdict[place] == FAILS or not check.veto_only):
             by_chance = bool(paper_se[place] > 0 and -inside[place] < chance[place])
             yield Outcome(str(verdict[place]), float(room[place]), by_chance, check, place)
 

@@ -35,15 +35,16 @@ def compare_levels(results: Results, factor: str, table: Table) -> Grid:
         levels = cells.levels[factor]
         entries.pooled[name] = {dim: cells.levels[dim] for dim in table.average}
         for first, second in pairs_of(len(levels)):
-            gaps = cells.take(factor, second).minus(cells.take(factor, first))
+            pair = cells.take(factor, [first, second]).matched(factor)
+            gaps = pair.take(factor, 1).minus(pair.take(factor, 0))
             labels = {factor: f"{levels[second]} − {levels[first]}", _PAIRING: _pairing(gaps)}
             entries.add(gaps.average(table.average), labels | {MEASURE: name})
     if not entries.rows:
         raise Absent("there are no results for it.")
     kinds = entries.levels[_PAIRING]
     others = [dim for dim in entries.varying() if dim not in (factor, _PAIRING, MEASURE)]
-    pair = [factor, _PAIRING]
-    places = {"panels": pair if others else [], "rows": others or pair, "columns": [MEASURE]}
+    heads = [factor, _PAIRING]
+    places = {"panels": heads if others else [], "rows": others or heads, "columns": [MEASURE]}
     grid = lay_out(results, table.model_copy(update=places), entries, mark=_not_zero)
     (grid.panels or grid.stubs)[1] = "Comparison"
     grid.notes.insert(0, "Differences of means, with Monte Carlo standard errors in parentheses.")
@@ -55,7 +56,7 @@ def compare_levels(results: Results, factor: str, table: Table) -> Grid:
 
 
 _MEANINGS = {
-    "paired": "both levels analysed the same data",
+    "paired": "both levels analysed the same data, and only replications that both have are used",
     "unpaired": "the levels had independent data",
 }
 

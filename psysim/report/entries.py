@@ -51,9 +51,8 @@ class Entries:
             *(interval or (mean - reach, mean + reach)),
         )
         status = estimates.count, estimates.failed, estimates.unconverged
-        exists = ~np.isnan(mean) | (estimates.failed > 0)
         levels = estimates.levels | {dim: [level] for dim, level in extra.items()}
-        columns = (np.ravel(array).tolist() for array in (exists, mean, *spread, *status))
+        columns = (np.ravel(array).tolist() for array in (estimates.tried, mean, *spread, *status))
         for names, shown, *numbers in zip(product(*levels.values()), *columns, strict=True):
             if shown:
                 self.rows.append(Entry(dict(zip(levels, names, strict=True)), *numbers))

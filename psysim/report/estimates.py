@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from psysim.report.results import Measure
+from psysim.report.measure import Measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,25 @@ class Estimates:
         levels = {dim: names for dim, names in self.levels.items() if dim not in dims}
         return type(self)(self.measure, levels, np.asarray(mean), cells, weights)
 
+    def matched(self, dim: str) -> Self:
+        """Where levels of a dimension share data, keep only the replications that all of them have.
+
+        Otherwise a method that fails on hard data would gain by it. For plain cell means only.
+        """
+        measure, cells, axis = self.measure, self.cells[..., 0], self.axis(dim)
+        has_values = measure.count[cells] > 0
+        if (measure.count[cells][has_values] == measure.values.shape[1]).all():
+            return self
+        groups, values = measure.group[cells], measure.values[cells]
+        paired = ((groups == groups.max(axis, keepdims=True)) | ~has_values).all(
+            axis, keepdims=True
+        )
+        gaps = (np.isnan(values) & (has_values & paired)[..., None]).any(axis, keepdims=True)
+        values = np.where(gaps, np.nan, values).reshape(cells.size, -1)
+        status = measure.failed, measure.lost, measure.unconverged, measure.group
+        kept = (each[cells.ravel()] for each in status)
+        return self.of(Measure(measure.name, self.levels, measure.numeric, values, *kept))
+
     def complete_along(self, dim: str) -> Self:
         """Blank every estimate that has a gap somewhere along a dimension."""
         gaps = np.isnan(self.mean).any(self.axis(dim), keepdims=True)
@@ -103,6 +122,13 @@ class Estimates:
     @cached_property
     def failed(self) -> np.ndarray:
         return self.measure.failed[self.cells].sum(axis=-1)
+
+    @cached_property
+    def tried(self) -> np.ndarray:
+        """Where an estimate exists, or would but for failures."""
+        cells = self.measure
+        lost = cells.lost[self.cells].any(axis=-1) & (cells.group[self.cells] >= 0).all(axis=-1)
+        return ~np.isnan(self.mean) | lost
 
     @cached_property
     def unconverged(self) -> np.ndarray:

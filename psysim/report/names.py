@@ -1,5 +1,6 @@
 """Names of factors and levels: how they are printed, and how a study file's are matched."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -9,7 +10,9 @@ MEASURE = "measure"
 
 
 def level_text(level: object) -> str:
-    """Return a level as it is printed: 100.0 as 100."""
+    """Return a level as a study file has it: 100.0 as 100, True as true."""
+    if level is None or isinstance(level, bool):
+        return json.dumps(level)
     return f"{level:.12g}" if isinstance(level, float) else str(level)
 
 

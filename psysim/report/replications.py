@@ -10,7 +10,8 @@ import numpy as np
 from pydantic_core import to_json
 
 from psysim.output import as_text
-from psysim.report.results import REPLICATION, Results, blocks
+from psysim.report.measure import blocks
+from psysim.report.results import REPLICATION, Results
 
 
 def write_replications(results: Results, path: Path) -> None:

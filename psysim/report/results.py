@@ -1,7 +1,5 @@
-"""A cube as the report reads it: its factors, and each measure's moments cell by cell."""
+"""A cube as the report reads it: its factors, its measures and its `report:` section."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -11,6 +9,7 @@ import xarray as xr
 
 from psysim.errors import suggest
 from psysim.report.ability import ABILITY, BY_ABILITY, against_ability, keeps_examinees
+from psysim.report.measure import Measure
 from psysim.report.names import MEASURE, level_text
 from psysim.report.spec import Report, read_report
 
@@ -20,22 +19,6 @@ _MOST_METHODS = 20
 
 class Absent(Exception):
     """The `report:` section asks for something that this cube cannot give."""
-
-
-@dataclass(frozen=True, eq=False)
-class Measure:
-    """One measure. Here a cell is a combination of its factors' and its own dimensions' levels."""
-
-    name: str
-    levels: dict[str, list[str]]
-    numeric: set[str]  # the dimensions whose levels are numbers
-    values: np.ndarray  # cells × replications, NaN where absent; the rest have an entry a cell
-    mean: np.ndarray
-    se: np.ndarray
-    count: np.ndarray
-    failed: np.ndarray
-    unconverged: np.ndarray
-    group: np.ndarray  # cells of one group share their data
 
 
 class Results:
@@ -130,14 +113,11 @@ class Results:
         if name == "seconds":
             values = np.where(self.done, values, np.nan)
         coordinates = {dim: self.cube[dim] for dim in self.factors} | {d: variable[d] for d in own}
-        mean, se, count = map(np.concatenate, zip(*map(_moments, blocks(values)), strict=True))
-        failed, unconverged, group = (
-            np.repeat(of_cells, prod(variable.sizes[dim] for dim in own))
-            for of_cells in (self.failures.sum(axis=1), self.unconverged, self.group)
-        )
+        failed, size = self.failures.sum(axis=1), prod(variable.sizes[dim] for dim in own)
+        status = failed, (failed > 0) & ~self.done.any(axis=1), self.unconverged, self.group
         levels = {d: list(map(level_text, c.to_numpy().tolist())) for d, c in coordinates.items()}
         numeric = {dim for dim, numbers in coordinates.items() if numbers.dtype.kind in "iuf"}
-        return Measure(name, levels, numeric, values, mean, se, count, failed, unconverged, group)
+        return Measure(name, levels, numeric, values, *(np.repeat(each, size) for each in status))
 
     def own_dims(self, variable: xr.DataArray) -> list[str]:
         return [str(dim) for dim in variable.dims if dim not in (*self.factors, REPLICATION)]
@@ -146,22 +126,3 @@ class Results:
         dims = [*self.factors, *self.own_dims(variable), REPLICATION]
         sizes = {dim: variable.sizes.get(dim) or self.cube.sizes[dim] for dim in dims}
         return variable.variable.set_dims(sizes).to_numpy().reshape(-1, sizes[REPLICATION])
-
-
-def blocks(rows: np.ndarray, size: int = 1 << 16) -> Iterator[np.ndarray]:
-    """Yield runs of rows that hold about `size` values, so that temporaries stay small."""
-    step = max(1, size // rows.shape[1])
-    return (rows[start : start + step] for start in range(0, len(rows) or 1, step))
-
-
-def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    present = ~np.isnan(values)
-    count = present.sum(axis=1)
-    with np.errstate(all="ignore"):
-        # Counting from one of the values leaves a constant with its own value and no error at all.
-        origin = np.nan_to_num(
-            values[np.arange(len(values)), present.argmax(axis=1)], posinf=0, neginf=0
-        )
-        mean = origin + np.where(present, values - origin[:, None], 0).sum(axis=1) / count
-        squares = np.square(np.where(present, values - mean[:, None], 0)).sum(axis=1)
-        return mean, np.sqrt(squares / (count * (count - 1.0))), count

@@ -83,7 +83,7 @@ def level_phrase(results: Results, factor: str, level: str) -> str:
 
 def level_words(results: Results, factor: str, level: str) -> str:
     """Return a level with its factor's name, unless it speaks for itself."""
-    mute = factor == MEASURE or _is_number(level) or level.casefold() in ("true", "false")
+    mute = factor == MEASURE or _is_number(level) or level in ("true", "false", "null")
     return level_phrase(results, factor, level) if mute else level
 
 

@@ -17,7 +17,7 @@ from pydantic import (
 
 from psysim.errors import InputError, suggest
 from psysim.protocol import Settings
-from psysim.report.names import MEASURE, misspelling_of, position
+from psysim.report.names import MEASURE, level_text, misspelling_of, position
 from psysim.validation import explain
 
 
@@ -26,7 +26,7 @@ def _listed(value: Any) -> Any:
 
 
 def _level(value: Any) -> Any:
-    return str(value) if value is None or isinstance(value, bool) else value
+    return value if isinstance(value, dict | list) else level_text(value)
 
 
 Level = Annotated[str, BeforeValidator(_level)]

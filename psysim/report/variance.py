@@ -5,7 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from psysim.report.grid import Cell, Grid, Row, in_parts
-from psysim.report.results import Measure, Results
+from psysim.report.measure import Measure
+from psysim.report.results import Results
 
 HIGHER = "Higher interactions"
 WITHIN = "Between replications"

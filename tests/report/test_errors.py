@@ -55,7 +55,9 @@ def test_coverage_survives_failed_replications():
     cube = trials(["method"], 30)
     fail(cube, {"method": 1, "replication": [3, 4, 5, 6, 7]})
     compute, truth = QUANTITIES["difference"]
-    assert coverage(compute(estimates_of(cube)), truth) == pytest.approx(0.95, abs=0.025)
+    assert coverage(compute(estimates_of(cube).matched("method")), truth) == pytest.approx(
+        0.95, abs=0.014
+    )
 
 
 @pytest.mark.parametrize("paired", [True, False])

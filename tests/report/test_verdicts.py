@@ -133,6 +133,22 @@ def test_a_cell_that_always_failed_leaves_a_claim_open_but_an_excluded_one_does_
     assert judge_claims(Results(cube))[0].verdict == HOLDS
 
 
+def test_a_method_gains_nothing_by_failing_on_hard_data():
+    claim = {"text": "", "measure": "x", **pair("agrees", "a", "b", margin=0)}
+    measures = {"x": lambda c, shared, own: shared.where((c.method == "a") | (shared < 0))}
+    cube = make_cube(
+        {"method": ["a", "b"]}, measures, paired=["method"], report={"claims": [claim]}
+    )
+    assert judge_claims(Results(cube))[0].verdict == HOLDS
+
+
+def test_failures_beside_an_excluded_cell_leave_no_comparison_open():
+    cube = claiming(pair("beats", "steep", "rising", better="higher"))
+    fail(cube, {"method": "steep", "replication": 0})
+    exclude(cube, {"method": "rising", "n": 100})
+    assert judge_claims(Results(cube))[0].evidence.startswith("Holds in all 2 comparisons")
+
+
 def test_averages_compare_levels_over_the_same_cells():
     cube = claiming(pair("agrees", "rising", "twin", margin=0.03, average="n"))
     exclude(cube, {"method": "twin", "n": 100})
