@@ -42,7 +42,7 @@ def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int
     """Return a maximum of the log-likelihood, which never falls on the way.
 
     The climb ends when the last three steps together, and the next one, gain less than
-    `tolerance`, and the last moved no pass probability by more than half of it.
+    `tolerance`, and the last moved no pass probability by more than a tenth of it.
     """
     history, weights = np.empty((_MEMORY, 3, len(start))), np.empty((2, _MEMORY))
     point, cycles, learnt = surface.evaluate(start), 1, 0
@@ -58,7 +58,7 @@ def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int
         if promise <= noise or (
             max(promise, point.loglik - recent[0].loglik) < tolerance
             and len(recent) > _STEPS_JUDGED
-            and np.abs(point.probability - recent[-2].probability).max() < tolerance / 2
+            and np.abs(point.probability - recent[-2].probability).max() < tolerance / 10
         ):
             return Summit(point, cycles, True)
 

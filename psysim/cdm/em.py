@@ -11,7 +11,7 @@ from psysim.cdm.links import LINKS
 from psysim.cdm.m_step_population import TraitProportions
 from psysim.cdm.models import ItemModel, Layout, Model
 from psysim.cdm.qmatrix import QMatrix
-from psysim.cdm.starts import search
+from psysim.cdm.starts import SAME_MAXIMUM, Search
 from psysim.errors import InputError
 
 _DEFAULTS = EmOptions()
@@ -39,6 +39,18 @@ class Fit:
         return self.proportions @ self.profiles
 
     @property
+    def caution(self) -> str | None:
+        """A sentence for the user, if the starts ended at different maxima."""
+        best = sum(loglik > self.loglik - SAME_MAXIMUM for loglik in self.start_logliks)
+        if best >= len(self.start_logliks) - 1:
+            return None
+        return (
+            f"the data are sparse for this model, and the likelihood has several maxima. This is "
+            f"the highest from {len(self.start_logliks)} starts, of which {best} reached it; more "
+            "starts may find a higher one."
+        )
+
+    @property
     def aic(self) -> float:
         return 2 * self.n_parameters - 2 * self.loglik
 
@@ -62,8 +74,8 @@ def fit_em(
         raise InputError("There is no answer to fit a model to.")
     layout = Layout(q, model)
     likelihood = Likelihood(scores, layout, prerequisites(hierarchy, q.attributes), options)
-    summits = search(likelihood, options, rng or np.random.default_rng(0))
-    best = max(summits, key=lambda summit: summit.point.loglik)
+    search = Search(likelihood, options, rng or np.random.default_rng(0))
+    best = search.run()
 
     population, (_, coordinates) = likelihood.population, likelihood.split(best.point.position)
     return Fit(
@@ -78,8 +90,8 @@ def fit_em(
         loglik=float(best.point.loglik),
         n_parameters=_item_parameters(layout, likelihood.e_step.index) + population.n_parameters,
         persons=int(persons),
-        cycles=sum(summit.cycles for summit in summits),
-        start_logliks=tuple(float(summit.point.loglik) for summit in summits),
+        cycles=search.cycles,
+        start_logliks=tuple(map(float, search.logliks)),
         converged=best.converged,
     )
 

@@ -34,9 +34,16 @@ class Likelihood:
         )
         self.smoothing = 0.0
 
-    def position(self, probability: np.ndarray) -> np.ndarray:
-        """Return the position of these pass probabilities in a plain population."""
-        return np.concatenate([self.items.coordinates(probability), self.population.start])
+    def position(
+        self, probability: np.ndarray, proportions: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return a start with these pass probabilities, and with proportions near these."""
+        population = self.population
+        of_population = population.start if proportions is None else population.near(proportions)
+        return np.concatenate([self.items.coordinates(probability), of_population])
+
+    def proportions(self, position: np.ndarray) -> np.ndarray:
+        return self.population.values(self.split(position)[1])
 
     def split(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         boundary = len(position) - len(self.population.start)

@@ -17,7 +17,7 @@ class FreeItems:
     """
 
     def coordinates(self, probability: np.ndarray) -> np.ndarray:
-        return np.arcsin(np.sqrt((probability - LOWEST) / _RANGE))
+        return np.arcsin(np.sqrt(np.clip((probability - LOWEST) / _RANGE, 0, 1)))
 
     def values(self, angles: np.ndarray) -> np.ndarray:
         return LOWEST + _RANGE * np.sin(angles) ** 2

@@ -20,6 +20,9 @@ class FreeProportions:
         self.start = np.full(classes, classes**-0.5)
         self.n_parameters = classes - 1
 
+    def near(self, proportions: np.ndarray) -> np.ndarray:
+        return np.sqrt(proportions)
+
     def values(self, roots: np.ndarray) -> np.ndarray:
         return roots * roots / (roots @ roots)
 
@@ -61,6 +64,10 @@ class TraitProportions:
         self._shape = len(needs), len(limits)
         self.start = np.tile([1.0, 0.0][terms], len(needs))
         self.n_parameters = min(len(self.start), len(profiles) - 1)
+
+    def near(self, _proportions: np.ndarray) -> np.ndarray:
+        """A few cycles find these few coefficients again from the usual start."""
+        return self.start
 
     def values(self, coefficients: np.ndarray) -> np.ndarray:
         logits = coefficients.reshape(self._shape) @ self._regressions.design.T

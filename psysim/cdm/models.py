@@ -141,6 +141,10 @@ class ItemModel:
         return np.concatenate([count_steps(self.q, passed, self.scoring) for passed in passes])
 
 
+def on_bound(probability: np.ndarray) -> np.ndarray:
+    return (probability < 2 * LOWEST) | (probability > HIGHEST - LOWEST)
+
+
 def in_blocks(rows: np.ndarray, size: int = _ROWS_AT_ONCE) -> list[np.ndarray]:
     """Return views of a few rows each, so that temporary arrays stay small."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from psysim.cdm.em import Fit
 from psysim.cdm.links import LINKS
-from psysim.cdm.models import HIGHEST, LOWEST
+from psysim.cdm.models import on_bound
 from psysim.cdm.posterior import Parameters, posteriors
 from psysim.cdm.qmatrix import step_outcomes
 
@@ -22,7 +22,7 @@ def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
     It is NaN where the data do not determine the probability, and where that lies on a bound.
     """
     layout, probability = fit.items.layout, fit.items.probability
-    inside = (probability > 2 * LOWEST) & (probability < HIGHEST - LOWEST)
+    inside = ~on_bound(probability)
     if layout.model in LINKS:
         groups, derivatives = np.arange(layout.size), _additive_derivatives(fit)
     else:

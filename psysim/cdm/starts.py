@@ -1,22 +1,125 @@
-"""The search for the highest of the likelihood's maxima."""
+"""The search for the highest of the likelihood's maxima.
+
+With ample data there is one, and EM reaches it quickly. A slow climb, or a probability on a
+bound, is the sign of sparse data, where there can be hundreds.
+"""
+
+from collections.abc import Iterator
+from itertools import count, islice
 
 import numpy as np
 
-from psysim.cdm.acceleration import Summit, climb
+from psysim.cdm.acceleration import Point, Summit, climb
 from psysim.cdm.em_options import EmOptions
 from psysim.cdm.likelihood import Likelihood
-from psysim.cdm.random_items import draw_items
+from psysim.cdm.models import on_bound
+from psysim.cdm.profiles import pack
+from psysim.cdm.random_items import between, draw_items
+
+SAME_MAXIMUM = 0.05  # in log-likelihood
+
+_ROUGHLY, _CLOSELY = 0.3, 0.02  # tolerances: of a smoothed climb, and for comparing starts
+_QUICK_CYCLES = 40
+_AGREEING_STARTS, _PATIENCE, _MOST_STARTS = 3, 30, 150
+# The search may go through this many persons × classes; a cycle counts for at least the second.
+_MOST_WORK, _LEAST_WORK = 8 * 10**8, 10**5
 
 
-def search(likelihood: Likelihood, options: EmOptions, rng: np.random.Generator) -> list[Summit]:
-    """Return the maximum reached from each start."""
-    summits = []
-    for attempt in range(options.starts or 1):
-        if attempt or options.start == "random":
-            start = draw_items(rng, likelihood.layout, (0.05, 0.35), (0.65, 0.95))
+class Search:
+    """Climbs from one start after another, and keeps the best."""
+
+    def __init__(
+        self, likelihood: Likelihood, options: EmOptions, rng: np.random.Generator
+    ) -> None:
+        self._likelihood, self._options, self._rng = likelihood, options, rng
+        self.cycles = 0
+        self.logliks: list[float] = []  # one for each start
+
+    def run(self) -> Summit:
+        likelihood, options = self._likelihood, self._options
+        if options.start == "random":
+            first = self._random_start()
         else:
-            start = draw_items(rng, likelihood.layout, 0.2, 0.8, "equal")
-        summits.append(
-            climb(likelihood, likelihood.position(start), options.tolerance, options.max_cycles)
+            first = likelihood.position(draw_items(self._rng, likelihood.layout, 0.2, 0.8, "equal"))
+        self._best = self._climb(
+            first, options.tolerance, None if options.starts else _QUICK_CYCLES
         )
-    return summits
+        self.logliks.append(self._best.point.loglik)
+        if options.starts == 1 or (not options.starts and self._is_plain(self._best)):
+            return self._upright(self._best)
+
+        for position, smoothing in islice(
+            self._starts(first), (options.starts or _MOST_STARTS) - 1
+        ):
+            if smoothing:
+                position = self._climb(position, _ROUGHLY, smoothing=smoothing).point.position
+            summit = self._climb(position, max(_CLOSELY, options.tolerance))
+            self.logliks.append(summit.point.loglik)
+            self._best = max(self._best, summit, key=lambda found: found.point.loglik)
+            if not options.starts and self._has_searched_enough():
+                break
+        best = self._climb(self._best.point.position, options.tolerance)
+        self.logliks[np.argmax(self.logliks)] = best.point.loglik
+        return self._upright(best)
+
+    def _climb(
+        self, position: np.ndarray, tolerance: float, limit: int | None = None, smoothing: float = 0
+    ) -> Summit:
+        self._likelihood.smoothing = smoothing
+        most = self._options.max_cycles
+        summit = climb(self._likelihood, position, tolerance, min(limit or most, most))
+        self.cycles += summit.cycles
+        return summit
+
+    @staticmethod
+    def _is_plain(summit: Summit) -> bool:
+        point = summit.point
+        return summit.converged and not on_bound(point.probability[point.trials > 0]).any()
+
+    def _has_searched_enough(self) -> bool:
+        likelihood, logliks = self._likelihood, np.array(self.logliks)
+        work = self.cycles * max(likelihood.persons * len(likelihood.profiles), _LEAST_WORK)
+        at_best = logliks > logliks.max() - SAME_MAXIMUM
+        # The first climb may have been cut short, so it need not agree.
+        agreed = at_best[1:].all() and at_best.sum() >= _AGREEING_STARTS
+        return bool(agreed or len(logliks) - at_best.argmax() > _PATIENCE or work > _MOST_WORK)
+
+    def _starts(self, first: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        """Yield further starts with their smoothing: fresh ones, and the best so far shaken up."""
+        yield first, 1.0
+        for turn in count():
+            smoothing = 10 ** self._rng.uniform(-1, 0.5) if turn % 2 else 0.0
+            start = self._shaken(self._best.point) if turn % 3 else self._random_start()
+            yield start, smoothing
+
+    def _random_start(self) -> np.ndarray:
+        return self._likelihood.position(self._random_items())
+
+    def _random_items(self) -> np.ndarray:
+        return draw_items(self._rng, self._likelihood.layout, (0.05, 0.35), (0.65, 0.95))
+
+    def _shaken(self, point: Point) -> np.ndarray:
+        """Return a start that draws one attribute's items anew, and moves the rest a little."""
+        likelihood, layout = self._likelihood, self._likelihood.layout
+        needs = layout.q.needs[layout.step_of, self._rng.integers(len(layout.q.attributes))]
+        share = np.where(needs, 1, 0.1)
+        probability = between(layout, point.probability, self._random_items(), share)
+        proportions = likelihood.proportions(point.position)
+        return likelihood.position(probability, 0.7 * proportions + 0.3 / len(proportions))
+
+    def _upright(self, summit: Summit) -> Summit:
+        """Swap mastery and non-mastery of any attribute that lowers the chances of passing.
+
+        Where the model allows the swap, it leaves the likelihood as it is.
+        """
+        likelihood, point = self._likelihood, summit.point
+        profiles, index = likelihood.profiles, likelihood.e_step.index
+        if likelihood.layout.has_gate or len(profiles) < 1 << profiles.shape[1]:
+            return summit
+        reversed_ = point.probability[index].sum(axis=1) @ (profiles - 0.5) < -1e-6
+        if not reversed_.any():
+            return summit
+        mirror, probability = pack(profiles ^ reversed_), np.empty_like(point.probability)
+        probability[index] = point.probability[index[mirror]]
+        start = likelihood.position(probability, likelihood.proportions(point.position)[mirror])
+        return self._climb(start, self._options.tolerance)
