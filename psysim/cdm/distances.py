@@ -58,7 +58,7 @@ def _nearest(
     terms = np.c_[np.ones(len(profiles)), profiles].astype(np.float32)
     blocks = []
     for distances in summed_over_items(scores, costs):
-        least = distances.min(axis=1, keepdims=True)
+        least = np.take_along_axis(distances, distances.argmin(axis=1)[:, None], axis=1)
         is_nearest = distances <= least * (1 + 1e-10)
         blocks.append((choose(is_nearest, rng), least[:, 0], is_nearest @ terms))
     chosen, distance, sums = map(np.concatenate, zip(*blocks, strict=True))

@@ -14,6 +14,7 @@ from psysim.cdm.qmatrix import QMatrix
 from psysim.cdm.starts import SAME_MAXIMUM, Search
 from psysim.errors import InputError
 
+LEAST_PERSONS = 0.01  # a group or class expected to hold fewer counts as empty
 _DEFAULTS = EmOptions()
 
 
@@ -37,6 +38,14 @@ class Fit:
     @property
     def prevalence(self) -> np.ndarray:
         return self.proportions @ self.profiles
+
+    @property
+    def estimated(self) -> np.ndarray:
+        """Which pass probabilities rest on data. An additive model borrows across its groups."""
+        layout, sizes = self.items.layout, self.group_sizes
+        if layout.model in LINKS:
+            sizes = np.add.reduceat(sizes, layout.offsets[:-1])[layout.step_of]
+        return sizes > LEAST_PERSONS
 
     @property
     def caution(self) -> str | None:

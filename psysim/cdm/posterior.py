@@ -11,7 +11,7 @@ from psysim.cdm.identification import kinds
 from psysim.cdm.models import ItemModel, in_blocks
 from psysim.cdm.qmatrix import step_outcomes
 
-_CELLS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 16
 _TIED = 1e-9
 _LEAST_PROBABILITY = 1e-100  # in place of 0, whose logarithm would spoil a matrix product
 
@@ -40,7 +40,6 @@ class Classification(NamedTuple):
     mastery: np.ndarray  # persons × attributes
     profile: np.ndarray  # the most probable
     probability: np.ndarray  # of that profile, together with its look-alikes
-    undetermined: np.ndarray  # true for attributes in which the look-alikes differ
 
 
 class ClassCounts(NamedTuple):
@@ -59,19 +58,28 @@ def summed_over_items(scores: np.ndarray, table: np.ndarray) -> Iterator[np.ndar
         yield indicators.take(block, axis=0).reshape(len(block), -1) @ by_answer
 
 
-def posteriors(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield blocks of persons × classes of posterior probabilities, with their log-likelihoods."""
+def _odds(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield blocks of persons × classes of posterior odds against each person's likeliest class.
+
+    With them come that class, and the logarithm of its proportion times its likelihood.
+    """
     table = np.log(np.maximum(fit.items.score_probabilities(fit.profiles), _LEAST_PROBABILITY))
     log_prior = np.log(np.maximum(fit.proportions, np.finfo(float).tiny))
     for joint in summed_over_items(scores, table):
         joint += log_prior
-        peak = joint.max(axis=1, keepdims=True)
-        joint -= peak
+        likeliest = joint.argmax(axis=1)
+        peak = joint[np.arange(len(joint)), likeliest]
+        joint -= peak[:, None]
         # The floor keeps clear of subnormal numbers, which are slow.
-        np.exp(np.maximum(joint, -300, out=joint), out=joint)
-        sums = joint.sum(axis=1, keepdims=True)
-        joint *= 1 / sums
-        yield joint, (peak + np.log(sums))[:, 0]
+        yield np.exp(np.maximum(joint, -300, out=joint), out=joint), likeliest, peak
+
+
+def posteriors(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield blocks of persons × classes of posterior probabilities, with their log-likelihoods."""
+    for odds, _, peak in _odds(scores, fit):
+        sums = odds @ np.ones(odds.shape[1])
+        odds *= 1 / sums[:, None]
+        yield odds, peak + np.log(sums)
 
 
 def loglik(scores: np.ndarray, fit: Fitted) -> float:
@@ -111,23 +119,20 @@ def classify(
     profiles, kind = fit.profiles, kinds(fit.items, fit.profiles)
     order = np.argsort(kind, kind="stable")
     starts = np.flatnonzero(np.diff(kind[order], prepend=-1))
-    in_some = np.logical_or.reduceat(profiles[order], starts)
-    differing = in_some & ~np.logical_and.reduceat(profiles[order], starts)
-
+    terms = np.column_stack([np.ones(len(profiles)), profiles])
     mastery = np.empty((len(scores), profiles.shape[1]))
-    chosen, probability = np.empty(len(scores), int), np.empty(len(scores))
-    as_numbers, rows = profiles.astype(float), slice(0, 0)
-    for posterior, _ in posteriors(scores, fit):
-        rows = slice(rows.stop, rows.stop + len(posterior))
-        mastery[rows] = posterior @ as_numbers
-        of_set = posterior
+    chosen, probability, rows = np.empty(len(scores), int), np.empty(len(scores)), slice(0, 0)
+    for odds, likeliest, _ in _odds(scores, fit):
+        rows, sums = slice(rows.stop, rows.stop + len(odds)), odds @ terms
+        probability[rows] = 1 / sums[:, 0]
+        mastery[rows] = np.minimum(sums[:, 1:] * probability[rows, None], 1)
         if len(starts) < len(kind):
-            of_set = np.add.reduceat(posterior[:, order], starts, axis=1)
-            posterior *= _is_greatest(of_set)[:, kind]
-        chosen[rows] = choose(_is_greatest(posterior), rng)
-        probability[rows] = of_set.max(axis=1)
-    np.minimum(mastery, 1, out=mastery)
-    return Classification(mastery, profiles[chosen], probability, differing[kind[chosen]])
+            of_set = np.add.reduceat(odds[:, order], starts, axis=1)
+            probability[rows] *= of_set.max(axis=1)
+            chosen[rows] = choose(_is_greatest(odds * _is_greatest(of_set)[:, kind]), rng)
+        else:
+            chosen[rows] = likeliest if rng is None else choose(odds >= 1 - _TIED, rng)
+    return Classification(mastery, profiles[chosen], probability)
 
 
 def _is_greatest(table: np.ndarray) -> np.ndarray:

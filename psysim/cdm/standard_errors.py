@@ -6,14 +6,13 @@ small (Philipp, Strobl, de la Torre and Zeileis, 2018).
 
 import numpy as np
 
-from psysim.cdm.em import Fit
+from psysim.cdm.em import LEAST_PERSONS, Fit
 from psysim.cdm.links import LINKS
 from psysim.cdm.models import on_bound
 from psysim.cdm.posterior import Parameters, posteriors
 from psysim.cdm.qmatrix import step_outcomes
 
 _MOST_FREE_CLASSES = 1024
-_LEAST_PERSONS = 0.01
 
 
 def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
@@ -26,7 +25,7 @@ def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
     if layout.model in LINKS:
         groups, derivatives = np.arange(layout.size), _additive_derivatives(fit)
     else:
-        groups, derivatives = np.flatnonzero(inside & (fit.group_sizes > _LEAST_PERSONS)), None
+        groups, derivatives = np.flatnonzero(inside & (fit.estimated)), None
     information = _information(scores, fit, groups, derivatives)
 
     scale = 1 / np.sqrt(np.maximum(information.diagonal(), 1e-12))
@@ -63,7 +62,7 @@ def _information(
     model = Parameters(fit.items, fit.profiles[occupied], fit.proportions[occupied])
     membership = (layout.index(model.profiles)[:, steps] == groups).astype(float)
     free = np.argsort(-model.proportions, kind="stable")[:_MOST_FREE_CLASSES]
-    free = free[model.proportions[free] * fit.persons > _LEAST_PERSONS]
+    free = free[model.proportions[free] * fit.persons > LEAST_PERSONS]
     if len(free) == len(occupied):
         free = free[1:]  # the proportions sum to 1
 
