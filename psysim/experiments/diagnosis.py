@@ -31,7 +31,7 @@ from psysim.experiments.diagnosis_measures import (
     q_recovery,
     true_items,
 )
-from psysim.irt.own_functions import arguments_of, as_array, call_own
+from psysim.own_functions import arguments_of, as_array, call_own
 from psysim.protocol import OwnFunction
 
 _CLASSIFIER_ARGUMENTS = ("scores", "q", "step_item", "rng")
