@@ -52,7 +52,7 @@ def workflow(peer: Row, estimators: list[str], replications: int) -> Row:
 
 def headline() -> Iterator[Row]:
     bank = draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
-    eap = against_fastest("", bank, AbilityDesign(), [mirt(1000)], 100, same_rule=True)
+    eap = against_fastest("", bank, AbilityDesign(), [mirt(1000)], 100)
     likelihood = [
         mirt(10, "mle"),
         catsim("MaxInfoSelector", count=10),
@@ -80,7 +80,7 @@ def other_tests() -> Iterator[Row]:
         bank = draw_bank(np.random.default_rng(9), DrawnBank(items=items, **OTHER_ITEMS), model, 1)
         work = f"{length} of {items} {model.upper()} items, a test"
         peers = [mirt(100 if length > 100 else 1000)]
-        yield against_fastest(work, bank, AbilityDesign(max_items=length), peers, None, True)
+        yield against_fastest(work, bank, AbilityDesign(max_items=length), peers, None)
 
 
 def scoring(persons: int, items: int, missing: float, estimator: str) -> Row:

@@ -36,7 +36,8 @@ def mirt_content(bank: Bank, design: AbilityDesign) -> Any:
     return WeightedContent(dict.fromkeys(areas, 1.0), shares, areas)
 
 
-# Our settings, and the peers that have the rule. catR needs seconds an item for the posterior rules.
+# Our settings, and the peers that have the rule. catR is slow on the posterior rules.
+# catsim's strata do less work than ours: they do not match b to the estimate.
 RULES = {
     "maximum information": ({}, [mirt(200)]),
     "KL": ({"selection": "kl"}, [mirt(item_selection="KL")]),
@@ -127,7 +128,7 @@ def diagnoses(items: int, examinees: int) -> Iterator[Row]:
         rest = cd_cat.ProfileDesign(selection=rule), cd_cat.Reporting()
         seconds, result = timed(lambda rest=rest: cd_cat.analyse(data, rng, *rest), 1, items < 1000)
         work = f"{items:,} items: diagnosis of 6 attributes in 20 items, {rule}"
-        yield Row(work, seconds / examinees, "none has it", note=f"PMR {result['pmr']:.2f}")
+        yield Row(work, seconds / examinees, note=f"PMR {result['pmr']:.2f}")
 
 
 def measure() -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,10 @@ from psysim.cat.ability_tests import replay, run_tests
 from psysim.cat.design import AbilityDesign
 from psysim.cat.examinees import Simulated
 from psysim.irt.bank import Bank
-from psysim.irt.estimators import estimate_abilities
+from psysim.irt.estimators import estimate_abilities, normalised
+from psysim.irt.models import log_probabilities
+
+MIRT_NODES = 101  # its default of 21 raises the RMSE of 40-item tests by a third
 
 
 @dataclass
@@ -69,7 +73,7 @@ def mirt(count: int = 2, estimator: str = "eap", **options: Any) -> Peer:
             scoring_method="ML" if estimator == "mle" else estimator.upper(),
             se_threshold=design.stop_se or 1e-9,
             max_items=design.max_items,
-            n_quadpts=101,
+            n_quadpts=MIRT_NODES,
             theta_bounds=(-6, 6) if estimator == "eap" else design.bounds,
             seed=1,
             **{
@@ -93,7 +97,8 @@ def catsim(selector: str, *arguments: int, count: int = 3) -> Peer:
             return PeerRun(name)
         from catsim import ItemBank, estimation, initialization, selection, simulation, stopping
 
-        items = ItemBank(np.column_stack([bank.slopes, bank.b, bank.c, bank.d]))
+        with redirect_stdout(None):  # it prints an empty line
+            items = ItemBank(np.column_stack([bank.slopes, bank.b, bank.c, bank.d]))
         simulator = simulation.Simulator(items, examinees(bank, count).ability, seed=1)
         pieces = (
             initialization.FixedPointInitializer(0),
@@ -119,6 +124,8 @@ def catr(criterion: str = "MFI", count: int = 3, estimator: str = "map", **optio
         installed, name = r_peer("catR")
         if not installed:
             return PeerRun(name)
+        if criterion == "MPWI" and len(bank.items) > 1000:
+            return PeerRun(f"{name} (not run: over a minute for one item)")
         rules = {
             "length": design.max_items,
             "precision": design.stop_se,
@@ -149,14 +156,26 @@ def catr(criterion: str = "MFI", count: int = 3, estimator: str = "map", **optio
     return run
 
 
+def gauss_hermite_eap(bank: Bank, scores: np.ndarray) -> np.ndarray:
+    """Sum our likelihood over mirt's nodes, which lie too far apart for a precise test."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(MIRT_NODES)
+    table = log_probabilities(bank, nodes)
+    logs = sum((scores == score) @ table[:, score] for score in range(table.shape[1]))
+    return normalised(logs + np.log(weights)) @ nodes
+
+
 def agreement(bank: Bank, design: AbilityDesign, run: PeerRun, same_rule: bool) -> tuple[bool, str]:
     """Score the peer's answers and, if its rule is ours and has no chance in it, replay them."""
     scores = np.full((len(run.tests), len(bank.items)), -1, np.int8)
     for row, (items, answers, _) in zip(scores, run.tests, strict=True):
         row[items] = answers
     theta = estimate_abilities(bank, scores, design.estimation()).theta
-    close = int(np.sum(np.abs(theta - [test[2] for test in run.tests]) < 0.01))
-    note = f"{close} of {len(scores)} estimates within 0.01"
+    theirs, remark = np.array([test[2] for test in run.tests]), ""
+    if run.name.startswith("mirt") and run.estimator == "eap":
+        remark = f" on its nodes (its quadrature is off by {np.abs(theta - theirs).mean():.2g})"
+        theta = gauss_hermite_eap(bank, scores)
+    close = int(np.sum(np.abs(theta - theirs) < 0.01))
+    note = f"{close} of {len(scores)} estimates within 0.01{remark}"
     if same_rule:
         ours = replay(bank, scores.clip(0), design, np.random.default_rng(0)).items
         pairs = zip(ours, run.tests, strict=True)
@@ -171,21 +190,17 @@ def against_fastest(
     design: AbilityDesign,
     peers: Iterable[Peer],
     target: float | None,
-    same_rule: bool = False,
-    count: int = 1000,
 ) -> Row:
     """Time every peer, and then psysim with the estimator that the fastest one used."""
     runs = sorted((peer(bank, design) for peer in peers), key=lambda run: run.seconds or np.inf)
     if not runs or runs[0].seconds is None:
         names = ", ".join(run.name for run in runs) or "none has it"
-        return Row(work, our_seconds(bank, design, count), names)
+        return Row(work, our_seconds(bank, design), names)
     fastest = runs[0]
     design = design.model_copy(update={"estimator": fastest.estimator})
-    agrees, note = agreement(bank, design, fastest, same_rule)
+    agrees, note = agreement(bank, design, fastest, same_rule=False)
     others = [
         f"{run.name}: {run.seconds * 1e3:.0f} ms" if run.seconds else run.name for run in runs[1:]
     ]
     note = "; ".join([fastest.estimator.upper(), note, *others])
-    return Row(
-        work, our_seconds(bank, design, count), fastest.name, fastest.seconds, agrees, note, target
-    )
+    return Row(work, our_seconds(bank, design), fastest.name, fastest.seconds, agrees, note, target)

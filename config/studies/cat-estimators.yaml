@@ -101,7 +101,7 @@ report:
       caption: The item parameters of the bank.
       measures: [a_mean, b_mean, c_mean, a_sd, b_sd, c_sd]
       rows: measure
-      subset: {estimator: MLET, test: fixed-10, group: 1}
+      average: all
     - name: table-2
       caption: Bias.
       measures: bias
@@ -145,30 +145,66 @@ report:
 
   published:
     - columns: {measure: [a_mean, b_mean, c_mean, a_sd, b_sd]}
-      subset: {estimator: MLET, test: fixed-10, group: 1}
+      average: all
       values: [1.0013, -0.0065, 0.2234, 0.6084, 0.9794]
     - measure: c_sd
-      subset: {estimator: MLET, test: fixed-10, group: 1}
+      average: all
       values: 0.8076
       remark: No values between 0 and 0.4 have this SD. It is likely a misprint for about 0.081.
     - measure: bias
       subset: {test: fixed-10}
-      rows: {estimator: [MLET, MAP, EAP, NMLE]}
+      rows: {estimator: [MLET, NMLE]}
       columns: {group: [1, 2, 3]}
-      values: [[.024, .035, .028], [.033, .036, -.028], [.030, .032, -.023], [.022, .031, .026]]
-      assumptions: [prior, eap, maxima]
+      values: [[.024, .035, .028], [.022, .031, .026]]
+      assumptions: [maxima]
+    - measure: bias
+      subset: {test: fixed-10}
+      rows: {estimator: [MAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.033, .036, -.028]]
+      assumptions: [prior, maxima]
+    - measure: bias
+      subset: {test: fixed-10}
+      rows: {estimator: [EAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.030, .032, -.023]]
+      assumptions: [prior, eap]
     - measure: bias
       subset: {test: fixed-40}
-      rows: {estimator: [MLET, MAP, EAP, NMLE]}
+      rows: {estimator: [MLET, NMLE]}
       columns: {group: [1, 2, 3]}
-      values: [[.002, .001, .002], [.001, .007, -.006], [.000, .009, -.008], [.002, .001, .001]]
-      assumptions: [prior, eap, maxima]
+      values: [[.002, .001, .002], [.002, .001, .001]]
+      assumptions: [maxima]
+    - measure: bias
+      subset: {test: fixed-40}
+      rows: {estimator: [MAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.001, .007, -.006]]
+      assumptions: [prior, maxima]
+    - measure: bias
+      subset: {test: fixed-40}
+      rows: {estimator: [EAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.000, .009, -.008]]
+      assumptions: [prior, eap]
     - measure: bias
       subset: {test: variable}
-      rows: {estimator: [MLET, MAP, EAP, NMLE]}
+      rows: {estimator: [MLET, NMLE]}
       columns: {group: [1, 2, 3]}
-      values: [[.017, .014, .015], [.012, .020, -.019], [.011, .019, -.017], [.016, .011, .012]]
-      assumptions: [prior, eap, maxima, information]
+      values: [[.017, .014, .015], [.016, .011, .012]]
+      assumptions: [maxima, information]
+    - measure: bias
+      subset: {test: variable}
+      rows: {estimator: [MAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.012, .020, -.019]]
+      assumptions: [prior, maxima, information]
+    - measure: bias
+      subset: {test: variable}
+      rows: {estimator: [EAP]}
+      columns: {group: [1, 2, 3]}
+      values: [[.011, .019, -.017]]
+      assumptions: [prior, eap, information]
     - subset: {test: fixed-10, estimator: MLET}
       rows: {measure: [mae, rmse]}
       columns: {group: [1, 2, 3]}
@@ -233,4 +269,5 @@ report:
       factor: estimator
       levels: [NMLE, MLET]
       better: lower
+      margin: 0.001   # Table 2's rounding
       assumptions: [maxima]

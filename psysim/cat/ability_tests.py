@@ -20,8 +20,8 @@ from psysim.irt.bank import Bank
 from psysim.irt.estimators import ESTIMATOR_ARGUMENTS, Estimates, Estimator, block_size, normalised
 from psysim.irt.grids import Grid, grid_for
 from psysim.irt.models import log_probabilities
-from psysim.irt.own_functions import Arguments, arguments_of
 from psysim.numerics.hashing import draw_key
+from psysim.own_functions import Arguments, arguments_of
 from psysim.protocol import OwnFunction
 
 
@@ -62,13 +62,13 @@ def run_tests(
     Sympson-Hetter is calibrated on `draw_abilities`, by default the prior.
     """
     draw = draw_abilities or (lambda count: rng.normal(design.prior_mean, design.prior_sd, count))
-    tests, examiner = give_tests(
-        design,
-        examinees,
-        lambda count: AbilityExaminer(bank, design, count, rng, keep_path),
-        lambda count: Simulated(bank, draw(count), draw_key(rng)),
-        rng,
-    )
+
+    def rehearsal(count: int) -> tuple[Simulated, AbilityExaminer]:
+        others = Simulated(bank, draw(count), draw_key(rng))
+        return others, AbilityExaminer(bank, design, count, rng, keep_path=False)
+
+    examiner = AbilityExaminer(bank, design, len(examinees), rng, keep_path)
+    tests = give_tests(design, examinees, examiner, rehearsal, rng)
     if examiner.path:
         tested = np.flatnonzero(tests.length)
         final = Estimates(*(values[tested] for values in examiner.final))

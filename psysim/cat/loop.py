@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -55,9 +55,6 @@ class Administered:
     reason: np.ndarray  # why each test ended: an index into REASONS
 
 
-Kind = TypeVar("Kind", bound=Examiner)
-
-
 def rows_that_fit(bytes_each: int) -> int:
     """Return how many examinees may share a block, if each needs this much memory."""
     return min(max(2**24 // bytes_each, 8), 1024)
@@ -66,22 +63,19 @@ def rows_that_fit(bytes_each: int) -> int:
 def give_tests(
     design: Administration,
     examinees: Examinees,
-    examiner_for: Callable[[int], Kind],
-    population: Callable[[int], Examinees],
+    examiner: Examiner,
+    rehearsal: Callable[[int], tuple[Examinees, Examiner]],
     rng: np.random.Generator,
-) -> tuple[Administered, Kind]:
-    """Test the examinees, after calibrating Sympson-Hetter, if used, on draws from `population`."""
-    examiner, chances = examiner_for(len(examinees)), None
+) -> Administered:
+    """Test the examinees. `rehearsal(count)` supplies others, to calibrate Sympson-Hetter."""
+
+    def trial(chances: np.ndarray) -> np.ndarray:
+        return administer(design, *rehearsal(design.sympson_hetter_examinees), chances, rng).items
+
+    chances = None
     if "sympson-hetter" in design.controls:
-        size = design.sympson_hetter_examinees
-        chances = sympson_hetter_chances(
-            design,
-            examiner.item_count,
-            lambda trial: (
-                administer(design, population(size), examiner_for(size), trial, rng).items
-            ),
-        )
-    return administer(design, examinees, examiner, chances, rng), examiner
+        chances = sympson_hetter_chances(design, examiner.item_count, trial)
+    return administer(design, examinees, examiner, chances, rng)
 
 
 def administer(

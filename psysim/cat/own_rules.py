@@ -6,7 +6,7 @@ import numpy as np
 
 from psysim.cat.block import Block, Criterion
 from psysim.cat.choice_kernels import CLOSED
-from psysim.irt.own_functions import Arguments, arguments_of, as_array, call_own
+from psysim.own_functions import Arguments, arguments_of, as_array, call_own
 from psysim.protocol import OwnFunction
 
 RULE_ARGUMENTS = ("items", "scores", "available", "rng")

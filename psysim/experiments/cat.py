@@ -22,8 +22,8 @@ from psysim.experiments.cat_measures import (
     shared_measures,
 )
 from psysim.irt.bank import Bank
-from psysim.irt.own_functions import arguments_of
 from psysim.numerics.hashing import draw_key
+from psysim.own_functions import arguments_of
 
 if TYPE_CHECKING:
     import pandas as pd

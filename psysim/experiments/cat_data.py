@@ -13,7 +13,7 @@ from psysim.irt.abilities import Shape, listed_abilities, standard_abilities
 from psysim.irt.bank import Bank
 from psysim.irt.calibration_error import Noise, with_noise, with_parameters, with_parameters_of
 from psysim.irt.drawn_banks import DrawnBank, Model, draw_bank
-from psysim.irt.own_functions import arguments_of, call_own
+from psysim.own_functions import arguments_of, call_own
 from psysim.protocol import OwnFunction, Settings
 
 _SHAPE_SETTINGS = ("ability_distribution", "ability_mean", "ability_sd")
@@ -50,6 +50,14 @@ class AbilityData(Settings):
         given = [name for name in ("ability_grid", "ability_file") if getattr(self, name)]
         if len(given + shaped[:1]) > 1:
             raise ValueError(f"give {given[0]} or {(given + shaped)[1]}, not both.")
+        return self
+
+    @model_validator(mode="after")
+    def _states_the_model_that_the_bank_implies(self) -> Self:
+        if isinstance(self.bank, DrawnBank) and self.model is None:
+            for name, models in ("d", "4pl"), ("categories", "grm or gpcm"):
+                if getattr(self.bank, name) != DrawnBank.model_fields[name].default:
+                    raise ValueError(f"bank.{name} needs `model`: {models}.")
         return self
 
     @property
@@ -90,6 +98,11 @@ class Calibration(Settings):
     def check(self, bank: Bank, data: AbilityData) -> Bank:
         if self.calibration_function:
             arguments_of(self.calibration_function, ("bank", "rng"))
+        if self.calibrated_bank and isinstance(data.bank, DrawnBank) and data.bank.seed is None:
+            raise InputError(
+                "calibrated_bank cannot describe a bank that is new in each replication. Give "
+                "`bank` as a file or with a seed, or use calibration_noise."
+            )
         return self._from_file(bank, data)
 
     def believed_bank(self, bank: Bank, data: AbilityData, key: int) -> Bank:

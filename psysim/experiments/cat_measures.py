@@ -10,7 +10,7 @@ from psysim.cat.exposure import item_counts
 from psysim.cat.loop import Administered
 from psysim.cat.measures import usage
 from psysim.errors import InputError
-from psysim.irt.own_functions import Arguments, call_own
+from psysim.own_functions import Arguments, call_own
 from psysim.protocol import OwnFunction, Settings
 
 Measures = dict[str, float | xr.DataArray]

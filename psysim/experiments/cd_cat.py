@@ -19,8 +19,9 @@ from psysim.cdm.random_q import DrawnQ
 from psysim.errors import InputError
 from psysim.experiments.cat_measures import TEST_ARGUMENTS, Reporting, check_size, shared_measures
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, check_data, generate_data
+from psysim.experiments.diagnosis_data import export as export
 from psysim.experiments.diagnosis_measures import Measures, accuracy
-from psysim.irt.own_functions import arguments_of
+from psysim.own_functions import arguments_of
 
 MAX_TABLE = 2**24  # profiles × items × scores
 MAX_PRIOR_ATTRIBUTES = 20
@@ -47,18 +48,12 @@ def analyse(
 ) -> Measures:
     attributes, bank = data.q.attributes, _bank(data, design)
 
-    def others(count: int) -> Recorded:
-        return Recorded(
-            data.items.draw(rng, draw_profiles(rng, data.population, attributes, count))
-        )
+    def rehearsal(count: int) -> tuple[Recorded, DiagnosisExaminer]:
+        scores = data.items.draw(rng, draw_profiles(rng, data.settings, attributes, count))
+        return Recorded(scores), DiagnosisExaminer(bank, design, count, rng)
 
-    tests, examiner = give_tests(
-        design,
-        Recorded(data.scores),
-        lambda count: DiagnosisExaminer(bank, design, count, rng),
-        others,
-        rng,
-    )
+    examiner = DiagnosisExaminer(bank, design, len(data.scores), rng)
+    tests = give_tests(design, Recorded(data.scores), examiner, rehearsal, rng)
     estimate = bank.profiles[examiner.estimate]
     offer = dict(zip(_MEASURE_ARGUMENTS, (data.profiles.copy, estimate.copy), strict=True))
     measures = accuracy(data.profiles, estimate, attributes)
@@ -93,8 +88,8 @@ def check(population: BankData, design: ProfileDesign, reporting: Reporting) -> 
 
 def _bank(data: Sample, design: ProfileDesign) -> DiagnosticBank:
     attributes = data.q.attributes
-    profiles = allowed_profiles(prerequisites(data.population.hierarchy, attributes))
+    profiles = allowed_profiles(prerequisites(data.settings.hierarchy, attributes))
     prior = np.ones(len(profiles))
     if design.profile_prior == "population":
-        prior = profile_probabilities(data.population, attributes)[pack(profiles)] + 1e-300
+        prior = profile_probabilities(data.settings, attributes)[pack(profiles)] + 1e-300
     return DiagnosticBank(data.q.needs, profiles, prior, data.items.score_probabilities(profiles))

@@ -8,11 +8,13 @@ import numpy as np
 from psysim.errors import InputError
 from psysim.irt.answers import Answers
 from psysim.irt.bank import Bank
-from psysim.irt.grid_kernels import MARGIN, highest_peaks, means_from_logs, means_from_products
+from psysim.irt.bundles import WORTHWHILE_PERSONS, bundled
 from psysim.irt.grids import SINGLE, Grid, grid_for, virtual_items
 from psysim.irt.item_kernels import MODELS, sum_information
-from psysim.irt.own_functions import as_array, call_own
+from psysim.irt.mean_kernels import means_from_logs, means_from_products
+from psysim.irt.peak_kernels import BATCH_SPACE, highest_peaks
 from psysim.irt.settings import Estimation
+from psysim.own_functions import as_array, call_own
 from psysim.protocol import OwnFunction
 
 FLAGS = ("", "lower bound", "upper bound", "below virtual item", "above virtual item", "no answers")
@@ -45,8 +47,8 @@ class Estimator:
         if estimation.estimator == "eap":
             self._se = np.full(len(theta), estimation.prior_sd, dtype=float)
 
-    def update(self, answers: Answers) -> None:
-        """Take in the answers given since the last call."""
+    def update(self, answers: Answers, bundle: bool = False) -> None:
+        """Take in the answers given since the last call or, with `bundle`, a whole fixed test."""
         if not len(answers.active):
             return
         if isinstance(self.estimation.estimator, OwnFunction):
@@ -60,7 +62,7 @@ class Estimator:
             self._capacity = min(short, self._length) if answers.count <= short else self._length
             self._grid = grid_for(self.bank, self.estimation, self._capacity)
             self._sums, self._added = self._grid.rows(len(self.theta)), 0
-        _estimate(self._grid, self._sums, answers, self._added, self.theta, self._se)
+        _estimate(self._grid, self._sums, answers, self._added, self.theta, self._se, bundle)
         self._added = answers.count
 
     def information(self, answers: Answers) -> np.ndarray:
@@ -121,11 +123,13 @@ def _estimate(
     first: int,
     theta: np.ndarray,
     sd: np.ndarray | None,
+    bundle: bool = False,
 ) -> None:
-    given = answers.items, answers.scores, answers.active, first, answers.count
-    common = sums, grid.table, grid.prior, *given, grid.kernel_nodes, grid.open_ended, theta
+    table, taken = bundled(grid, answers) if bundle else (grid.table, answers)
+    given = taken.items, taken.scores, taken.active, first, taken.count
+    common = sums, table, grid.prior, *given, grid.kernel_nodes, grid.open_ended, theta
     if sd is None:
-        left_open = highest_peaks(*common, np.empty(len(grid.nodes) + 2 * MARGIN + 2))
+        left_open = highest_peaks(*common, np.empty(BATCH_SPACE + len(grid.nodes) + len(theta)))
     else:
         left_open = (means_from_products if grid.product else means_from_logs)(*common, sd)
     if left_open:
@@ -156,8 +160,11 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
     items[:] = np.arange(length)
     for first in range(0, persons, size):
         block = np.array(scores[first : first + size], np.int8, order="C")
-        answers = Answers(items, block, (block.max(axis=1) >= 0).nonzero()[0], length)
+        answered = block[:, 0] >= 0
+        if not answered.all():
+            answered = block.max(axis=1) >= 0
+        answers = Answers(items, block, answered.nonzero()[0], length)
         estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
-        estimator.update(answers)
+        estimator.update(answers, bundle=persons >= WORTHWHILE_PERSONS)
         result.store(slice(first, first + size), estimator.estimates(answers))
     return result

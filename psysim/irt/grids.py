@@ -9,7 +9,7 @@ import numpy as np
 
 from psysim.errors import InputError
 from psysim.irt.bank import Bank
-from psysim.irt.grid_kernels import MARGIN, SPACING_PER_SD
+from psysim.irt.mean_kernels import SPACING_PER_SD
 from psysim.irt.models import (
     gradients,
     log_probabilities,
@@ -18,6 +18,7 @@ from psysim.irt.models import (
     tabulate,
     warm_terms,
 )
+from psysim.irt.peak_kernels import MARGIN
 from psysim.irt.settings import Estimation
 
 MAX_TABLE_BYTES = 2**30
@@ -184,6 +185,11 @@ def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
     steepest = bank.slopes.argmax()
     low = bank.span[0] if estimation.virtual_low is None else estimation.virtual_low
     high = bank.span[1] if estimation.virtual_high is None else estimation.virtual_high
+    if low > high:
+        raise InputError(
+            f"virtual_low ({low:g}) must not be above virtual_high ({high:g}). Unless set, they "
+            "are the bank's lowest and highest thresholds."
+        )
     both = np.ones(2)
     a, scaling = estimation.virtual_a or bank.a[steepest], bank.scaling[steepest]
     return Bank(

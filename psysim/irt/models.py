@@ -82,11 +82,13 @@ def steepness(bank: Bank) -> np.ndarray:
     """Return the slope of a two-parameter item whose curves bend as sharply as each item's."""
     if bank.model != "gpcm":
         return bank.slopes * (2**0.5 if bank.model == "grm" else 1)
-    # Information peaks at a threshold or, where they are out of order, at the mean of a run.
-    sums = np.nancumsum(np.pad(bank.b, ((0, 0), (1, 0))), axis=1)
-    first, last = np.triu_indices(sums.shape[1], 1)
-    chances = probabilities(bank, (sums[:, last] - sums[:, first])[:, None] / (last - first))
-    scores = np.arange(sums.shape[1])
+    # Information peaks where the likeliest score changes: at the thresholds' isotonic regression.
+    scores = np.arange(bank.b.shape[1] + 1)
+    sums = np.pad(bank.thresholds, ((0, 0), (1, 0))).cumsum(axis=1)
+    lengths = scores[1:] - scores[:-1, None]
+    means = (sums[:, None, 1:] - sums[:, :-1, None]) / np.maximum(lengths, 1)  # of steps j to k
+    least = np.minimum.accumulate(means[:, :, ::-1], axis=2)[:, :, ::-1]
+    chances = probabilities(bank, np.where(lengths > 0, least, -np.inf).max(axis=1, keepdims=True))
     variance = scores**2 @ chances - (scores @ chances) ** 2
     return 2 * bank.slopes * np.sqrt(variance.max(axis=1))
 

@@ -30,10 +30,7 @@ class Estimation(Settings):
     """Difficulty of the virtual item answered wrong. By default the bank's highest threshold."""
 
     @model_validator(mode="after")
-    def _ranges_are_in_order(self) -> Self:
+    def _bounds_are_in_order(self) -> Self:
         if self.bounds[0] >= self.bounds[1]:
             raise ValueError("bounds: the lower bound comes first, and must be below the upper.")
-        low, high = self.virtual_low, self.virtual_high
-        if low is not None and high is not None and low > high:
-            raise ValueError("virtual_low must not be above virtual_high.")
         return self

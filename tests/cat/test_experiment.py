@@ -196,6 +196,9 @@ def test_abilities_from_a_file(tmp_path):
     [
         ({"ability_grid": [0], "ability_mean": 1}, "not both"),
         ({"bank": "items.csv", "model": "2pl"}, "is for drawn banks"),
+        ({"bank": {"categories": 5}}, "needs `model`"),
+        ({"calibrated_bank": "items.csv"}, "new in each replication"),
+        ({"estimator": "nmle", "virtual_low": 4}, "must not be above virtual_high"),
         ({"content": {"x": 1}}, "no content areas"),
         ({"bank": {"items": 30}, "exposure": "progressive"}, "cannot be met"),
         ({"examinees": 10**7, "max_items": 100}, "at most"),

@@ -170,12 +170,15 @@ def test_virtual_items_can_be_set_and_estimates_beyond_them_are_flagged():
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_an_estimate_does_not_depend_on_the_other_persons(estimator):
+@pytest.mark.parametrize("model", ["2pl", "gpcm"])
+def test_many_persons_get_what_each_would_get_among_few(estimator, model):
     rng = np.random.default_rng(0)
-    bank = twins.random_bank(rng, "3pl", 15)
-    scores = twins.simulate(rng, bank, rng.normal(size=2500))
-    together = estimate(bank, scores, estimator).theta
-    np.testing.assert_array_equal(together[-3:], estimate(bank, scores[-3:], estimator).theta)
+    bank = twins.random_bank(rng, model, 27)
+    scores = rng.integers(-1, bank.highest_scores + 1, (2500, 27))
+    scores[7] = -1
+    together = estimate(bank, scores, estimator)
+    parts = [estimate(bank, part, estimator) for part in np.split(scores, 25)]
+    np.testing.assert_allclose(together, np.hstack(parts), atol=2e-6, rtol=1e-9)
 
 
 def test_tables_past_the_limit_are_refused():

@@ -39,6 +39,14 @@ def test_simulated_answers_follow_the_model_and_are_independent(model):
     assert np.abs(with_neighbours).max() < 4.5 / count**0.5
 
 
+@given(st.integers(1, 9), st.sampled_from([0.1, 1, 3]), st.integers(0, 10**6))
+def test_steepness_follows_the_peak_of_a_partial_credit_item(steps, spread, seed):
+    rng = np.random.default_rng(seed)
+    bank = twins.make_bank(rng.normal(0, spread, (8, steps)), rng.uniform(0.3, 3, 8), model="gpcm")
+    peak = twins.information(bank, np.linspace(-9, 9, 3000)).max(axis=0)
+    assert models.steepness(bank) ** 2 / 4 == pytest.approx(peak, rel=0.2)
+
+
 def test_the_default_bank_follows_its_truncated_distributions():
     bank = draw_bank(np.random.default_rng(0), DrawnBank(items=20_000), "3pl", 1.7)
     b = bank.b[:, 0]
