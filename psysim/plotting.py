@@ -97,7 +97,7 @@ def series_style(index: int) -> dict[str, Any]:
 
 
 def wrap(text: str, width: int) -> str:
-    """Break text into lines of `width` characters. A Chinese one counts as two.
+    """Break text into lines of `width` characters, as `printed_width` counts them.
 
     >>> wrap("能力估计新方法 of a test", 8).splitlines()
     ['能力估计', '新方法', 'of a', 'test']
@@ -106,13 +106,14 @@ def wrap(text: str, width: int) -> str:
     for word in re.findall(r"[\u2e80-\uffef]|[^\s_\-\u2e80-\uffef]*[_-]*\s*", text):
         for start in range(0, len(word), width):
             piece = re.sub(r"\s+", " ", word[start : start + width])
-            if lines[-1] and columns(lines[-1] + piece.rstrip()) > width:
+            if lines[-1] and printed_width(lines[-1] + piece.rstrip()) > width:
                 lines.append("")
             lines[-1] += piece
     return "\n".join(line.strip() for line in lines)
 
 
-def columns(text: str) -> int:
+def printed_width(text: str) -> int:
+    """Return the width of text in characters. A Chinese one counts as two."""
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
@@ -130,6 +131,6 @@ def render(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
     file = BytesIO()
     # Journals ask for Type 42 fonts, but Matplotlib embeds OpenType Chinese ones wrongly that way.
     text = "".join(artist.get_text() for artist in figure.findobj(Text))
-    with matplotlib.rc_context({"pdf.fonttype": 3 if columns(text) > len(text) else 42}):
+    with matplotlib.rc_context({"pdf.fonttype": 3 if printed_width(text) > len(text) else 42}):
         figure.savefig(file, format=kind, metadata=dict.fromkeys(unstamped))
     return file.getvalue()

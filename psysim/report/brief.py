@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from psysim.plotting import columns as printed_width
 from psysim.report.contents import Contents
-from psysim.report.grid import Grid
+from psysim.report.formats import to_lines
 from psysim.report.results import Results
 from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
 
@@ -16,7 +15,7 @@ _MOST_ROWS = 20
 def brief_of(results: Results, contents: Contents) -> dict[str, Any]:
     warnings = warnings_of(results)
     tallies = tallies_of(contents)
-    lines = _plain_lines(contents.overview) if contents.overview else []
+    lines = to_lines(contents.overview, _MOST_ROWS) if contents.overview else []
     lines += [*tallies, *warnings, *dict.fromkeys(results.left_out)]
     return {
         "title": results.title,
@@ -68,38 +67,6 @@ def tallies_of(contents: Contents) -> list[str]:
         ("Published values", contents.published, "reproduce"),
     )
     return [f"{name}: {tally(findings, verb)}." for name, findings, verb in kinds if findings]
-
-
-def _plain_lines(grid: Grid) -> list[str]:
-    lines = [
-        [
-            *[""] * len(grid.stubs),
-            *(part for text, span in heads for part in (f" {text}", *[""] * (span - 1))),
-        ]
-        for heads in grid.head_rows()
-    ]
-    lines[-1][: len(grid.stubs)] = grid.stubs
-    for _, _, row in grid.printed_rows(_MOST_ROWS):
-        lines.append(
-            [
-                *row.stub,
-                *(
-                    f"{' ' * (not cell.value.startswith('-'))}{cell.value}{cell.after}"
-                    for cell in row.cells
-                ),
-            ]
-        )
-    widths = [max(map(printed_width, column)) for column in zip(*lines, strict=True)]
-    texts = [
-        "  ".join(
-            text + " " * (width - printed_width(text))
-            for text, width in zip(line, widths, strict=True)
-        )
-        for line in lines
-    ]
-    if grid.rows[_MOST_ROWS:]:
-        texts.append(f"… and {len(grid.rows) - _MOST_ROWS:,} more rows")
-    return texts + grid.notes
 
 
 def _printable(text: str) -> str:

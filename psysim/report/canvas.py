@@ -54,6 +54,7 @@ class Sheet:
     numeric: bool
     legend_title: str
     legend: list[str]
+    footnote: str
     options: Figure
 
 
@@ -90,7 +91,9 @@ def draw(sheet: Sheet) -> tuple[float, dict[str, bytes]]:
         rights = np.cumsum(left + _GAP + width)
         page = Page(figsize=(rights[-1] + _GAP + 0.05, 1))
         bottoms = _legend(page, sheet) + np.cumsum(above + _GAP + height + below) - below
-        page.set_figheight(bottoms[-1] + below[-1] + _GAP)
+        footnote = _fitted(sheet.footnote, rights[-1] - _GAP)
+        page.set_figheight(bottoms[-1] + below[-1] + _height(footnote) + _GAP / 2)
+        page.text(_GAP, _GAP / 2, footnote, va="bottom", transform=page.dpi_scale_trans)
         size = np.tile(page.get_size_inches(), 2)
         for frame in frames:
             corner = rights[frame.panel.column] - width, size[1] - bottoms[frame.panel.row]
@@ -202,6 +205,7 @@ def _legend(page: Page, sheet: Sheet) -> float:
         ncols=ceil(len(texts) / ceil(len(texts) / fitting)),
         columnspacing=1.2,
         handletextpad=0.5,
+        handlelength=None if sheet.numeric else 1,
         borderpad=0.1,
     )
     return legend.get_window_extent().height / page.dpi + 0.02

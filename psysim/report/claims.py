@@ -19,6 +19,7 @@ from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
 
 CONFIDENCE = 0.95
 _MOST_DETAILS = 40
+_MOST_LEVELS = 200
 
 
 @dataclass
@@ -159,6 +160,8 @@ def _order(results: Results, claim: Claim, factor: str, estimates: Estimates) ->
     if claim.kind in ("beats", "no-worse", "agrees"):
         places(results, estimates, factor, claim.levels[:1])
     levels = claim.levels or estimates.levels.get(factor, [])
+    if len(levels) > _MOST_LEVELS:
+        raise Absent(f"{factor} has over {_MOST_LEVELS} levels. Name some under `levels`.")
     if not claim.levels and factor in estimates.measure.numeric:
         levels = sorted(levels, key=float)
     return places(results, estimates, factor, levels, fewest=2)

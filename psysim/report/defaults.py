@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 from psysim.report.ability import ABILITY, keeps_examinees
+from psysim.report.arrangement import choose_lines, x_and_lines
 from psysim.report.comparisons import pairs_of
-from psysim.report.figures import MOST_LINES, x_and_lines
 from psysim.report.grid import in_parts
 from psysim.report.names import MEASURE
 from psysim.report.results import Results
@@ -78,7 +78,7 @@ def comparison_tables(results: Results, ranked: list[str]) -> Iterator[tuple[str
 def default_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
     """Yield every main measure's figure, in as much detail as the number of panels allows."""
     sizes, measures = _sizes(results, ranked), results.main[:_ALL_PANELS]
-    x, lines = x_and_lines(results, sizes, results.numeric)
+    x, lines = x_and_lines(results, sizes)
     rest = {factor: size for factor, size in sizes.items() if factor not in (x, *lines)}
     average = _surplus(rest, _FIGURE_PANELS, keep_one=False)
     each = prod(size for factor, size in rest.items() if factor not in average)
@@ -104,9 +104,7 @@ def default_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
 def ability_figures(results: Results, ranked: list[str]) -> Iterator[Figure]:
     if keeps_examinees(results.cube) and ABILITY not in results.cube.dims:
         sizes = _sizes(results, ranked)
-        lines = [factor for factor in (*results.compared, *sizes) if sizes[factor] <= MOST_LINES][
-            :1
-        ]
+        lines = choose_lines(results, sizes)
         rest = {factor: size for factor, size in sizes.items() if factor not in lines}
         average = _surplus(rest, _FIGURE_PANELS, keep_one=False)
         for name, reference in (("bias", 0), ("rmse", None)):

@@ -72,16 +72,18 @@ class Entries:
             key=lambda key: [rank.get(level, -1) for rank, level in zip(ranks, key, strict=True)],
         )
 
-    def scope_notes(self, results: Results, placed: list[str]) -> list[str]:
-        """Say which levels are fixed and which factors are averaged over."""
+    def fixed_notes(self, results: Results, placed: list[str]) -> list[str]:
+        """Say which levels hold throughout."""
         fixed = {
             dim: levels[0]
             for dim, levels in self.levels.items()
             if dim not in (*placed, MEASURE) and not levels[1:]
         }
+        return [f"For {condition(results, fixed)}."] if fixed else []
+
+    def average_notes(self, results: Results) -> list[str]:
         pooled = dict.fromkeys(results.label(dim) for dims in self.pooled.values() for dim in dims)
-        notes = [f"For {condition(results, fixed)}."] if fixed else []
-        return notes + ([f"Averaged over {', '.join(pooled)}."] if pooled else [])
+        return [f"Averaged over {', '.join(pooled)}."] if pooled else []
 
 
 def key_of(entry: Entry, dims: list[str]) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
-"""A table as Markdown, and as the plain columns of a CSV file."""
+"""A table as Markdown, as text for a terminal, and as the plain columns of a CSV file."""
 
 import re
+from itertools import chain
 
 import pandas as pd
 
+from psysim.plotting import printed_width
 from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Grid
 from psysim.report.markdown import escape, table_lines
 
@@ -25,6 +27,26 @@ def to_markdown(grid: Grid) -> str:
     if grid.notes:
         parts.append(f"*Note.* {escape(' '.join(grid.notes))}")
     return "\n\n".join(parts) + "\n"
+
+
+def to_lines(grid: Grid, most_rows: int) -> list[str]:
+    rows = []
+    for heads in grid.head_rows():
+        spanned = ([f" {text}", *[""] * (span - 1)] for text, span in heads)
+        rows.append([*[""] * len(grid.stubs), *chain(*spanned)])
+    rows[-1][: len(grid.stubs)] = grid.stubs
+    for _, _, row in grid.printed_rows(most_rows):
+        numbers = (cell.value + cell.after for cell in row.cells)
+        rows.append([*row.stub, *(text if text[0] == "-" else f" {text}" for text in numbers)])
+    widths = [max(map(printed_width, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(_padded, texts, widths)) for texts in rows]
+    if grid.rows[most_rows:]:
+        lines.append(f"… and {len(grid.rows) - most_rows:,} more rows")
+    return lines + grid.notes
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - printed_width(text))
 
 
 def to_frame(grid: Grid) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from psysim.plotting import columns as printed_width
+from psysim.plotting import printed_width
 from psysim.report.grid import Cell, Grid
 
 _LONG = 45  # rows, past which a table breaks over pages
@@ -69,9 +69,8 @@ def to_latex(grid: Grid) -> str:
     caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"
     head, body = [r"\toprule", *_head(grid), r"\midrule"], _body(grid)
     layout = "l" * len(grid.stubs) + "r@{}l" * len(grid.columns)
-    note = [rf"\noindent{{\footnotesize\emph{{Note.}} {escape(' '.join(grid.notes))}\par}}"] * bool(
-        grid.notes
-    )
+    notes = escape(" ".join(grid.notes))
+    note = [rf"\noindent{{\footnotesize\emph{{Note.}} {notes}\par}}"] if notes else []
     if not grid.columns or len(grid.rows) > _LONG:
         packages = "booktabs, longtable"
         if wide and not grid.columns:

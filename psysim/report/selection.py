@@ -81,6 +81,11 @@ def level_phrase(results: Results, factor: str, level: str) -> str:
     return f"{results.label(factor)}{' =' if _is_number(level) else ':'} {level}"
 
 
+def printed_levels(results: Results, dims: list[str], levels: tuple[str, ...]) -> tuple[str, ...]:
+    pairs = zip(dims, levels, strict=True)
+    return tuple(results.label(level) if dim == MEASURE else level for dim, level in pairs)
+
+
 def level_words(results: Results, factor: str, level: str) -> str:
     """Return a level with its factor's name, unless it speaks for itself."""
     mute = factor == MEASURE or _is_number(level) or level in ("true", "false", "null")

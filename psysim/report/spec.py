@@ -93,11 +93,17 @@ class Figure(Display):
     x: str | None = None
     lines: Names = []
     log: Annotated[list[Literal["x", "y"]], BeforeValidator(_listed)] = []
+    separate: Names = []
+    """Factors of the panels whose levels each get a y scale of their own."""
     reference: float | None = None
     """The height of a horizontal line, such as 0 for a bias."""
 
     def places(self) -> dict[str, list[str]]:
         return {"x": [self.x] if self.x else [], "lines": self.lines, **super().places()}
+
+    def named_levels(self) -> Iterator[tuple[str, str, list[str]]]:
+        yield from super().named_levels()
+        yield from (("separate", factor, []) for factor in self.separate)
 
 
 class Published(Selection):

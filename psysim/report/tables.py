@@ -10,7 +10,7 @@ from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Cell, Grid, Row
 from psysim.report.names import MEASURE
 from psysim.report.published import PublishedValue, Scope, scope_of
 from psysim.report.results import Absent, Results
-from psysim.report.selection import level_words
+from psysim.report.selection import level_words, printed_levels
 from psysim.report.spec import Table
 from psysim.report.verdicts import FAILS
 
@@ -73,13 +73,10 @@ def lay_out(
         if cell := papers_cell(entry):
             papers[key][place] = cell
 
-    def words(dims: list[str], key: tuple[str, ...]) -> tuple[str, ...]:
-        pairs = zip(dims, key, strict=True)
-        return tuple(results.label(level) if dim == MEASURE else level for dim, level in pairs)
-
     lines = []
     for key in down:
-        panel, stub = words(panels, key[: len(panels)]), words(rows, key[len(panels) :])
+        words = printed_levels(results, panels + rows, key)
+        panel, stub = words[: len(panels)], words[len(panels) :]
         lines.append(Row((*stub, "ours") if papers else stub or ("",), ours[key], panel))
         if key in papers:
             lines.append(Row((*stub, "published"), papers[key], panel, published=True))
@@ -89,7 +86,7 @@ def lay_out(
         or ("Mean" if MEASURE in rows + panels else measures[0],)
         for key in across
     ]
-    notes = entries.scope_notes(results, panels + rows + columns)
+    notes = entries.fixed_notes(results, panels + rows + columns) + entries.average_notes(results)
     if any(entry.failed for entry in entries.rows):
         notes.append("In brackets: replications that failed, and are not in the mean.")
     if any(entry.unconverged for entry in entries.rows):

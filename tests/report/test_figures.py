@@ -86,6 +86,12 @@ def test_a_fit_can_bring_its_own_intervals(drawn):
     assert drawn(cube, measures="x").axes[0].lines[0].get_ydata()[:2].tolist() == [0.05, 0.4]
 
 
+def test_panels_share_their_scale_unless_told_not_to(drawn):
+    cube = noisy({"n": [1, 2], "m": ["a", "b"]})
+    assert len({axes.get_ylim() for axes in drawn(cube, rows="m").axes}) == 1
+    assert len({axes.get_ylim() for axes in drawn(cube, rows="m", separate="m").axes}) == 2
+
+
 def test_series_differ_without_colour():
     looks = [series_style(index) for index in range(40)]
     assert len({(look["marker"], look["linestyle"]) for look in looks}) == 40
