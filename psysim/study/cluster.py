@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -93,12 +94,22 @@ class Cluster:
         return self._cleanup.enter_context(Client(cluster, set_as_default=False))
 
     def _join(self, address: str) -> Client:
+        joined: Future[Client] = Future()
+
+        def join() -> None:
+            try:
+                joined.set_result(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+            except Exception as error:
+                joined.set_exception(error)
+
+        # Dask's own timeout does not cover a port that accepts the call and then says nothing.
+        threading.Thread(target=join, daemon=True).start()
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, TypeError, ValueError, RuntimeError) as error:
+            client = joined.result(timeout=CONNECT_SECONDS + 2)
+        except Exception as error:
             raise RunError(
-                f"cannot reach the scheduler at {address}: {str(error).rstrip('.')}. Check the "
-                "address, and for tls:// the certificates in Dask's configuration."
+                f"cannot reach the scheduler at {address}: {str(error).rstrip('.') or 'no answer'}. "
+                "Check the address, and for tls:// the certificates in Dask's configuration."
             ) from None
         return self._cleanup.enter_context(client)
 

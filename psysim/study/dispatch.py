@@ -1,14 +1,16 @@
 """Keeps a cluster busy with a ledger's missing replications, and stores each as it comes."""
 
+import asyncio
 import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from distributed import Future, KilledWorker
+import distributed
+from distributed import KilledWorker
 
 from psysim.errors import InputError, RunError
 from psysim.study.batches import Backlog
@@ -39,7 +41,7 @@ class Dispatcher:
         pieces = ledger.missing()
         self._to_sample = min(len(pieces), PIECES_TO_SAMPLE)
         self._backlog = Backlog(pieces)
-        self._running: dict[Future, list[Piece]] = {}
+        self._running: dict[Future, tuple[distributed.Future, list[Piece]]] = {}
         self._ended: SimpleQueue[Future] = SimpleQueue()
         self._any_success = bool(ledger.reused)
         self._send_files = True
@@ -51,6 +53,7 @@ class Dispatcher:
     def run(self, advance: Callable[[int], None]) -> None:
         """Compute until done, or until the experiment has shown that it always fails."""
         self._client = self._cluster.client()
+        self._loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
         try:
             self._submit()
             while self._running or self._backlog.size:
@@ -63,8 +66,8 @@ class Dispatcher:
                 if hopeless and not self._any_success:
                     return
         finally:
-            for future in self._running:
-                future.release()
+            for task, _ in self._running.values():
+                task.release()
 
     def _submit(self) -> None:
         job = self._ledger.study.job
@@ -73,7 +76,7 @@ class Dispatcher:
         slots = 2 * self._count_threads()
         while self._backlog.size and len(self._running) < slots:
             pieces = self._backlog.take(slots, sampling=not self._any_success)
-            future = self._client.submit(
+            task = self._client.submit(
                 run_pieces,
                 job if self._send_files or not job.files else replace(job, files=None),
                 _Opaque(pieces),
@@ -81,8 +84,14 @@ class Dispatcher:
                 expected,
                 key=f"psysim-{uuid.uuid4().hex}",
             )
-            self._running[future] = pieces
+            # Fetched in the client's own thread: if the worker dies holding the result, Dask
+            # computes it again, and that wait must not hold up the rest.
+            future = asyncio.run_coroutine_threadsafe(self._fetch(task), self._loop)
+            self._running[future] = task, pieces
             future.add_done_callback(self._ended.put)
+
+    async def _fetch(self, task: distributed.Future) -> Outcome | None:
+        return await task
 
     def _next_ended(self) -> list[Future]:
         try:
@@ -93,11 +102,7 @@ class Dispatcher:
 
     def _collect(self, future: Future) -> Outcome | None:
         try:
-            outcome = future.result(timeout=0.1)
-        except TimeoutError:
-            # Its worker died with the result, and Dask is computing it again.
-            future.add_done_callback(self._ended.put)
-            return None
+            outcome = future.result()
         except KilledWorker:
             outcome, self._guarded = None, True
             self._deaths += 1
@@ -111,8 +116,8 @@ class Dispatcher:
             raise RunError(str(error)) from None
         except Exception as error:
             raise RunError(f"a worker could not run a task.\n{describe_error(error)}") from None
-        pieces = self._running.pop(future)
-        future.release()
+        task, pieces = self._running.pop(future)
+        task.release()
         self._send_files = outcome is None
         self._backlog.put_back(outcome.rest if outcome else pieces)
         if outcome:

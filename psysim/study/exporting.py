@@ -13,6 +13,7 @@ from psysim.errors import InputError, RunError
 from psysim.output import refuse_overwriting, write_csv
 from psysim.study.failures import describe_error
 from psysim.study.replicate import Replicator
+from psysim.study.seeds import global_generators_kept
 from psysim.study.single import chosen_cells
 from psysim.study.study import Study
 
@@ -38,6 +39,7 @@ def replication_numbers(typed: list[str]) -> list[int]:
     return sorted(numbers)
 
 
+@global_generators_kept()
 def export(study: Study, choices: list[str], replications: list[int], folder: Path) -> int:
     """Write each distinct data set of the chosen cells, and `index.csv`. Return how many."""
     indices = chosen_cells(study, choices)

@@ -38,7 +38,7 @@ def queue_cluster(queue: dict[str, Any], state: Path) -> Any:
     given.pop("jobs", None)
     defaults = {
         "security": True,
-        "processes": given.get("cores"),
+        "processes": given.get("cores", 1),
         # The keys are written here, readable by their owner alone, for the jobs to read.
         "shared_temp_directory": str(state),
         "log_directory": str(state / "jobs"),

@@ -50,7 +50,7 @@ def model_entries(model: type[BaseModel], prefix: str = "") -> Iterator[Entry]:
 
 def _entries(name: str, field: FieldInfo) -> Iterator[Entry]:
     bounds = [
-        f"{sign} {getattr(constraint, key):g}"
+        f"{sign} {getattr(constraint, key):,.15g}"
         for constraint in field.metadata
         for key, sign in _BOUNDS.items()
         if getattr(constraint, key, None) is not None

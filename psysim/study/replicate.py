@@ -5,12 +5,13 @@ import random
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import get_bit_generator, set_bit_generator
+from numpy.random.mtrand import set_bit_generator
 
 from psysim.clock import cpu_seconds
 from psysim.protocol import Settings, use_own_folder
@@ -18,7 +19,7 @@ from psysim.study.blocks import Block, Recorder
 from psysim.study.experiment import ABSENT, load_experiment
 from psysim.study.failures import Failure, describe_error
 from psysim.study.files import stage, staged_name
-from psysim.study.seeds import Key, Stream
+from psysim.study.seeds import Key, Stream, global_generators_kept
 from psysim.study.values import located
 
 _IMMUTABLE = {int, float, str, bool, type(None), np.float64, np.int64, type(Path())}
@@ -98,6 +99,7 @@ class Replicator:
         takes = experiment.analyse_takes
         return self._bind(experiment.analyse, takes, cell, self._analysis_rng, cell.analysis_stream)
 
+    @global_generators_kept()
     def run(
         self,
         pieces: list[Piece],
@@ -110,16 +112,13 @@ class Replicator:
         """
         if isinstance(self._source, Path):
             use_own_folder(self._source.parent)
-        outcome, start, users_generator = Outcome(), perf_counter(), get_bit_generator()
-        try:
-            for number, piece in enumerate(pieces):
-                tell = announce and (lambda *place, n=number: announce(n, *place))
-                outcome.rest = self._run_piece(piece, start + budget, outcome, tell)
-                if outcome.rest or perf_counter() > start + budget:
-                    outcome.rest += pieces[number + 1 :]
-                    break
-        finally:
-            set_bit_generator(users_generator)
+        outcome, start = Outcome(), perf_counter()
+        for number, piece in enumerate(pieces):
+            tell = partial(announce, number) if announce else None
+            outcome.rest = self._run_piece(piece, start + budget, outcome, tell)
+            if outcome.rest or perf_counter() > start + budget:
+                outcome.rest += pieces[number + 1 :]
+                break
         outcome.seconds = perf_counter() - start
         return outcome
 

@@ -1,11 +1,15 @@
 """Random streams that depend on a key and a replication's number, and on nothing else."""
 
 import json
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 Key = tuple[int, int]
 
@@ -18,6 +22,17 @@ def digest(*parts: Any) -> bytes:
 def stream_key(*parts: Any) -> Key:
     bits = digest(*parts)
     return int.from_bytes(bits[:8], "little"), int.from_bytes(bits[8:16], "little")
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """Put back NumPy's and Python's global generators, which replications take over."""
+    numpys, pythons = get_bit_generator(), random.getstate()
+    try:
+        yield
+    finally:
+        set_bit_generator(numpys)
+        random.setstate(pythons)
 
 
 class Stream:

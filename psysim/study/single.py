@@ -6,6 +6,7 @@ from psysim.errors import InputError
 from psysim.study import design
 from psysim.study.blocks import Recorder
 from psysim.study.replicate import Cell, Replicator, private_copy
+from psysim.study.seeds import global_generators_kept
 from psysim.study.study import Study
 
 
@@ -39,6 +40,7 @@ def chosen_cell(study: Study, choices: list[str]) -> Cell:
     return study.cells[indices[0]]
 
 
+@global_generators_kept()
 def replay(study: Study, cell: Cell, replication: int) -> dict[str, np.ndarray]:
     """Return one replication's measures. What the experiment raises is not caught."""
     replicator, recorder = Replicator(study.job), Recorder(cell.key, replication)

@@ -142,7 +142,7 @@ class Study:
         )
         names = set().union(*(value.files for value in values.values()))
         if self._own_experiment:
-            names |= self.files.code(self._own_experiment.as_posix()).keys()
+            names.update(self.files.code(self._own_experiment.as_posix()))
         data = digest(seed, {name: value.whole for name, value in generate.items()})
         data_stream = stream_key(seed, _changed(generate))
         whole = {name: value.whole for name, value in analyse.items()}
@@ -179,7 +179,7 @@ class Study:
             names.add(file.as_posix())
             return [self.files.input_hash(file.as_posix()), file.suffix.lower()]
         name = file.file.as_posix()
-        names |= self.files.code(name).keys()
+        names.update(self.files.code(name))
         try:
             _ = OwnFunction(self.files.staged_code(name), file.name).function
         except InputError:
