@@ -1,0 +1,57 @@
+"""Follows pages of the manual as a reader would: saves their files, and runs their commands."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import psysim
+from psysim.protocol import import_file
+from psysim.runs.config import PROJECT
+from psysim.runs.loading import load_study
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def follow(page, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "check": True}
+    text = (PROJECT / "docs" / page).read_text(encoding="utf-8")
+    for name, language, code in re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", text, re.S):
+        if name:
+            (folder / name).write_text(code)
+        elif language == "yaml":
+            (folder / "unnamed.yaml").write_text(code)
+            assert load_study(folder / "unnamed.yaml", folder).cells
+        else:
+            program = {"sh": ["sh", "-e"], "python": [sys.executable]}[language]
+            subprocess.run([*program, "-c", code], **options)
+
+
+def test_a_first_study(tmp_path):
+    follow("studies.md", tmp_path)
+    cube = tmp_path / "results" / "first" / "cube.zarr.zip"
+    rmse = psysim.open_cube(cube)["rmse"].mean("replication")
+    assert (rmse.diff("max_items") < 0).all()
+    assert (rmse.sel(estimator="eap") < rmse.sel(estimator="mle")).all()
+    folder = tmp_path / "exported" / pd.read_csv(tmp_path / "exported" / "index.csv")["folder"][0]
+    assert len(psysim.score(folder / "responses.csv", folder / "bank.csv", estimator="eap")) == 500
+
+
+def test_own_experiments(tmp_path):
+    follow("own-methods.md", tmp_path)
+    summary = pd.read_csv(tmp_path / "results" / "shrink" / "summary.csv")
+    found = summary.query("measure == 'squared_error'")
+    expected = found["weight"] ** 2 / found["n"] + (0.3 * (1 - found["weight"])) ** 2
+    assert ((found["mean"] - expected).abs() < 4 * found["mcse"]).all()
+    assert import_file(tmp_path / "runs.py").analyse((1, 1, 0, 1, 1, 1)) == {"longest_run": 3}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
