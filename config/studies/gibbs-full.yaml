@@ -171,3 +171,4 @@ report:
       better: higher
       margin: 0.01
       subset: {population: independent}
+      remark: With δ = 1 and 15 attributes the prior all but states this population, prevalences included.

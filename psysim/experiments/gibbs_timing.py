@@ -10,6 +10,7 @@ from psysim.cdm.models import Model
 from psysim.clock import cpu_seconds
 from psysim.errors import InputError
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, check_data, generate_data
+from psysim.experiments.diagnosis_data import export as export
 
 
 def generate(rng: np.random.Generator, settings: DiagnosisData) -> Sample:
@@ -33,7 +34,7 @@ def analyse(
     for _ in range(sampling.chains):
         chain = Chain(problem, rng)
         for _ in range(warm_up):
-            chain.step(settling=True)
+            chain.step(unsettled=1)
         start = cpu_seconds()
         for _ in range(timed):
             chain.step(kept=True)

@@ -178,7 +178,8 @@ def test_variates(shape):
 @pytest.mark.parametrize("kind", [GuessSlip, Probit])
 def test_item_draws_match_quadrature_even_against_the_constraint(kind, counts):
     counts, layout = np.array(counts), Layout(QMatrix.of([[1]]), "dina")
-    items, draws = kind(layout, Sampling(), np.random.default_rng(6)), []
+    sampling = Sampling(baseline_prior=(0, 1), main_effect_prior=(0, 1.5))
+    items, draws = kind(layout, sampling, np.random.default_rng(6)), []
     for _ in range(20_000):
         items.update(counts)
         draws.append(items.probabilities.copy())

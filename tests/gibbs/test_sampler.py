@@ -62,11 +62,15 @@ def test_means_lie_close_to_the_estimates_of_gdina(shared, name, model, prior):
 
 def test_step_scores_lie_close_to_the_estimates_of_gdina(shared):
     folder = shared / "reference/cdm/seq_gdina"
-    posterior = fit_folder(folder, "gdina", **UNCONSTRAINED)
+    posterior = fit_folder(folder, "gdina", prior="dirichlet", shrink_from=13, **UNCONSTRAINED)
     gaps = abs(posterior.items.probability - reference_probabilities(folder, posterior.layout))
     assert gaps[posterior.item_summary.sd < 0.04].mean() < 0.015
     persons = pd.read_csv(folder / "persons.csv")
     assert abs(posterior.mastery - persons.iloc[:, 1:-1].to_numpy()).mean() < 0.015
+
+    truth = pd.read_csv(folder / "truth.csv").iloc[:, 1:].to_numpy()
+    by_default = fit_folder(folder, "gdina", iterations=900, chains=1).mastery > 0.5
+    assert (by_default == truth).mean() > ((persons.iloc[:, 1:-1] > 0.5) == truth).mean(None) - 0.01
 
 
 @pytest.mark.parametrize("model", ["dina", "gdina"])
@@ -120,6 +124,12 @@ def test_gdina_recovers_items_with_many_attributes(truth):
     assert np.sqrt(np.mean((fitted.passing(profiles) - items.passing(profiles)) ** 2)) < 0.08
 
 
+def test_a_long_test_does_not_trap_the_chains_in_a_false_mode():
+    items, truth, scores = simulate(1, "gdina", persons=300, attributes=3, items=400)
+    posterior = fit(scores, items.q, "gdina", iterations=300, chains=2)
+    assert (posterior.profile == truth).mean() > 0.99
+
+
 def test_chains_go_on_until_they_have_converged():
     items, _, scores = simulate(4, attributes=3, items=12, structure="identifiable")
     posterior = fit(scores, items.q)
@@ -154,7 +164,7 @@ def test_draws_are_labelled_as_arviz_wants_them():
     posterior = fit(scores, items.q, "gdina", iterations=9000, chains=2)
     draws, table = posterior.draws(), posterior.diagnostics().set_index("parameter")
     assert draws.probability.dims == ("chain", "draw", "group")
-    assert draws.sizes["chain"] == 2 and draws.sizes["draw"] == 2000
+    assert draws.sizes["chain"] == 2 and draws.sizes["draw"] == 1000
     slip, row = draws.slip.sel(item="I2 step 1"), table.loc["slip[I2 step 1]"]
     assert slip.values == pytest.approx(1 - draws.probability.sel(group="I2 step 1 1").values)
     assert row.rhat == pytest.approx(arviz_stats.base.array_stats.rhat(slip.values))

@@ -1,6 +1,7 @@
 """One Markov chain: the profiles, the items and the population's parameters, in turn."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from threading import Event
 
@@ -17,9 +18,10 @@ from psysim.cdm.hierarchy import supported
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import unpack
 
-MOST_DRAWS = 2000  # kept from one chain: a longer one is thinned
+MOST_DRAWS = 1000  # kept from one chain: a longer one is thinned
 JOINT_LIMIT = 12  # with up to this many attributes, profiles are listed
 _SETTLING = 100  # iterations
+_FIRST_ANSWERS = 20  # the evidence for an attribute at the start is worth at most so many answers
 _POPULATION_DRAWS = 100  # of the kept draws, those that describe the population
 _NEW_PROFILES = 50  # drawn at each of them, past JOINT_LIMIT
 
@@ -34,6 +36,17 @@ class Problem:
     prerequisites: np.ndarray
     sampling: Sampling
     delta: float | None
+
+    @cached_property
+    def first_weight(self) -> float:
+        """The power of the likelihood at which chains start. It rises to 1 as they settle.
+
+        On a long test, the first sweep would fix each profile for good, under item parameters
+        that are mere guesses, and every chain would stay in a false mode.
+        """
+        answered = np.bitwise_count(self.answers.right | self.answers.wrong).sum(axis=1)
+        for_an_attribute = (answered @ self.layout.q.needs).mean() / self.persons
+        return _FIRST_ANSWERS / max(for_an_attribute, _FIRST_ANSWERS)
 
 
 class Chain:
@@ -64,11 +77,15 @@ class Chain:
         )
         self._counts = np.zeros((2, layout.size), np.int64)
 
-    def step(self, settling: bool = False, kept: bool = False) -> None:
-        self.sweeper.sweep(self.items.log_chance, kept)
+    def step(self, unsettled: float = 0, kept: bool = False) -> None:
+        """Take one iteration. It is exact once `unsettled` has fallen from 1 to 0."""
+        log_chance = self.items.log_chance
+        if unsettled:
+            log_chance = log_chance * self.problem.first_weight**unsettled
+        self.sweeper.sweep(log_chance, kept)
         tally(self.problem.answers, self.examinees, self._counts)
         self.items.update(self._counts)
-        self.prior.update(settling)
+        self.prior.update(settling=unsettled > 0)
         self.iterations += 1
 
     def run(self, length: int, stop: Event) -> None:
@@ -86,7 +103,8 @@ class Chain:
             while self.iterations < iteration:
                 if stop.is_set():
                     return
-                self.step(self.iterations < settled, kept=self.iterations + 1 == iteration)
+                unsettled = max(0, 1 - self.iterations / settled)
+                self.step(unsettled, kept=self.iterations + 1 == iteration)
             self.draws[draw, :cells] = self.items.probabilities
             self.population_draws[draw] = self.prior.parameters
             if draw % stride == 0:

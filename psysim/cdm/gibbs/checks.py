@@ -7,7 +7,7 @@ from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
 
 SIMULTANEOUS_LIMIT = 16  # attributes
-MOST_CELLS = 20_000  # item parameters; their draws take 16 kB each a chain
+MOST_CELLS = 20_000  # item parameters; their draws take 8 kB each a chain
 
 
 def check_sampling(

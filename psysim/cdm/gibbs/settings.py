@@ -39,9 +39,9 @@ class Sampling(Settings):
     coefficient_prior: Literal["monotone", "truncated-normal", "normal"] = "monotone"
     """G-DINA: no attribute ever lowers a success probability; main effects are positive; or
     the coefficients are free."""
-    baseline_prior: NormalPrior = (0.0, 1.0)
+    baseline_prior: NormalPrior = (-0.5, 1.0)
     """G-DINA: mean and SD of the normal prior on each probit intercept."""
-    main_effect_prior: NormalPrior = (0.0, 1.5)
+    main_effect_prior: NormalPrior = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each main effect."""
     interaction_prior: NormalPrior = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each interaction."""

@@ -22,8 +22,8 @@ _MASTERS, _MASTERS_TRAITS = range(2)  # the rows of the sums: Σ α_k and Σ α_
 
 
 def new_grid(attributes: int) -> np.ndarray:
-    """Return a grid whose values of θ lie within ±4.5, at most 0.4 and 1 / √K apart."""
-    nodes, weights = trait_grid(2 * math.ceil(6 * max(2.5, attributes**0.5)) + 1)
+    """Return a grid whose values of θ lie within ±4.5, at most 0.2 and 1 / √K apart."""
+    nodes, weights = trait_grid(2 * math.ceil(6 * max(5, attributes**0.5)) + 1)
     near = abs(nodes) < 4.51
     grid = np.zeros((5, near.sum()))
     grid[NODE], grid[WEIGHT] = nodes[near], weights[near] / weights[near].sum()
