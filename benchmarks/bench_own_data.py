@@ -23,12 +23,16 @@ MIRT_METHODS = {"eap": "EAP", "mle": "ML", "map": "MAP", "wle": "WLE", "nmle": "
 PSYSIM = Path(sys.executable).with_name("psysim")
 
 
-def draw_test(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return a 2PL bank, which mirt scores by its quickest path, and answers to it."""
+def draw_test(
+    rng: np.random.Generator, persons: int, guessing: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a 3PL bank, or a 2PL one, which mirt scores by its quickest path; and answers."""
     a, b = rng.lognormal(0.1, 0.3, ITEMS), rng.normal(0, 1, ITEMS)
-    blocks = (expit(a * (theta - b)) for theta in rng.normal(size=(20, LARGE // 20, 1)))
+    c = rng.beta(5, 17, ITEMS) * guessing
+    abilities = rng.normal(size=(20, persons // 20, 1))
+    blocks = (c + (1 - c) * expit(a * (theta - b)) for theta in abilities)
     answers = np.concatenate([rng.random(p.shape) < p for p in blocks]).astype(np.int8)
-    return np.column_stack([a, b]), answers
+    return np.column_stack([a, b, c][: 2 + guessing]), answers
 
 
 def draw_diagnosis(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -42,28 +46,30 @@ def against_mirt(bank: np.ndarray, answers: np.ndarray, estimator: str) -> Row:
     repeats = 20 if len(answers) == SMALL else 2
     ours, result = timed(partial(psysim.score, answers, bank, estimator, scaling=1), repeats)
     installed, peer = python_peer("mirt")
-    row = Row(
-        f"`psysim.score`, {estimator.upper()}, {len(answers):,} persons", ours, peer, target=3
-    )
+    work = f"`psysim.score`, {estimator.upper()}, {bank.shape[1]}PL, {len(answers):,} persons"
+    row = Row(work, ours, peer, target=3)
     if not installed:
         return row
     from mirt import fscores
-    from mirt.models import TwoParameterLogistic
+    from mirt.models import ThreeParameterLogistic, TwoParameterLogistic
 
     if estimator == "nmle":  # which mirt lacks: its ML is given the two virtual items
-        a, b = bank.T
-        bank = np.vstack([bank, [[a.max(), b.min()], [a.max(), b.max()]]])
+        a, b = bank.T[:2]
+        virtual = np.array([[a.max(), b.min(), 0], [a.max(), b.max(), 0]])
+        bank = np.vstack([bank, virtual[:, : bank.shape[1]]])
         answers = np.hstack([answers, np.tile(np.int8([1, 0]), (len(answers), 1))])
-    model = TwoParameterLogistic(len(bank))
-    model.set_parameters(discrimination=bank[:, 0], difficulty=bank[:, 1])
+    model = (TwoParameterLogistic if bank.shape[1] == 2 else ThreeParameterLogistic)(len(bank))
+    names = "discrimination", "difficulty", "guessing"
+    model.set_parameters(**dict(zip(names, bank.T, strict=False)))
     model._is_fitted = True
     bounds = (-8, 8) if estimator == "nmle" else (-3.5, 3.5)
-    work = partial(fscores, model, answers, MIRT_METHODS[estimator], bounds=bounds)
-    row.theirs, theirs = timed(work, repeats, warm_up=False)
-    gap = np.abs(theirs.theta.ravel() - result["theta"]).max()
-    # At its default of 49 points, mirt's EAP is only this accurate.
-    row.agrees = gap < (0.05 if estimator == "eap" else 0.001)
-    row.note = f"estimates within {gap:.1g}"
+    scorer = partial(fscores, model, answers, MIRT_METHODS[estimator], bounds=bounds)
+    row.theirs, theirs = timed(scorer, repeats, warm_up=False)
+    # Under the 3PL, mirt now and then stops at a lower peak.
+    share = (np.abs(theirs.theta.ravel() - result["theta"]) < 0.01).mean()
+    row.agrees, row.note = share >= 0.98, f"{share:.2%} of estimates within 0.01"
+    if estimator == "wle" and bank.shape[1] == 3:
+        row.note += "; mirt's weight is √I, which is Warm's only under the 2PL"
     return row
 
 
@@ -98,10 +104,11 @@ def measure() -> Iterator[Row]:
         yield Row(f"`{label}`", min(timed_command(*command)[0] for _ in range(3)), note="wall time")
 
     rng = np.random.default_rng(41)
-    (bank, answers), (q, diagnosed) = draw_test(rng), draw_diagnosis(rng)
-    for persons in 20_000, SMALL:
+    (bank, answers), (q, diagnosed) = draw_test(rng, LARGE, guessing=False), draw_diagnosis(rng)
+    tests = draw_test(rng, 20_000, guessing=True), (bank, answers[:20_000]), (bank, answers[:SMALL])
+    for test in tests:
         for estimator in MIRT_METHODS:
-            yield against_mirt(bank, answers[:persons], estimator)
+            yield against_mirt(*test, estimator)
     score = partial(psysim.score, bank=bank, scaling=1)
     yield from as_function(f"`psysim.score`, EAP, {ITEMS} items", score, answers)
     posthoc = partial(psysim.posthoc, bank=bank, scaling=1, max_items=10)
@@ -113,8 +120,8 @@ def measure() -> Iterator[Row]:
         folder = Path(name)
         write_csv(pd.DataFrame(bank, columns=["a", "b"]).assign(D=1), folder / "bank.csv")
         write_csv(pd.DataFrame(q).add_prefix("A"), folder / "q.csv")
-        tests = [["score", "--bank", "bank.csv"], ["posthoc", "--bank", "bank.csv"]]
-        tests[1] += ["--max-items", "10"]
-        yield from as_commands(folder, answers, tests)
+        options = ["--bank", "bank.csv"]
+        commands = [["score", *options], ["posthoc", *options, "--max-items", "10"]]
+        yield from as_commands(folder, answers, commands)
         diagnosis = ["fit", "--q", "q.csv", "--model", "dina", "--method", "em"]
         yield from as_commands(folder, diagnosed, [diagnosis])

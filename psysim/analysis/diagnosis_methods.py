@@ -10,12 +10,15 @@ import pandas as pd
 from psysim.analysis import diagnosis_tables as tables
 from psysim.analysis.method_choice import sampling_for
 from psysim.analysis.open_attributes import open_attributes
-from psysim.analysis.options import FitOptions, Method
+from psysim.analysis.options import FitOptions, Method, tell
+from psysim.cdm.absolute_fit import absolute_fit
+from psysim.cdm.distances import nearest_profiles
 from psysim.cdm.em_options import EmOptions
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.hierarchy import prerequisites
 from psysim.cdm.models import Model
 from psysim.cdm.posterior import Classification, classification_accuracy, classify, loglik
+from psysim.cdm.q_validation import validate_q
 from psysim.cdm.qmatrix import QMatrix
 
 if TYPE_CHECKING:
@@ -51,7 +54,7 @@ def diagnose(
     if not found.summary.get("converged", True):
         found.notes.append(found.summary["convergence"])
     if options.validate_q:
-        _validate_q(found, scores, q, options, rng)
+        _suggest_q(found, scores, q, options, rng)
     return found
 
 
@@ -93,6 +96,7 @@ def _by_em(
         "n_parameters": int(fitted.n_parameters),
         "AIC": float(fitted.aic),
         "BIC": float(fitted.bic),
+        "loglik_of_each_start": list(fitted.start_logliks),
         "iterations": int(fitted.cycles),
         "converged": bool(fitted.converged),
         "convergence": f"Converged after {fitted.cycles:,} E-steps."
@@ -100,6 +104,8 @@ def _by_em(
         else f"NOT converged after {fitted.cycles:,} E-steps. Raise max_cycles before you rely "
         "on these results.",
     }
+    if fitted.caution:
+        found.notes.append(fitted.caution)
     # A group that nobody is expected to be in has no estimate, only its starting value.
     empty = fitted.group_sizes == 0
     parameters = {"": np.where(empty, np.nan, fitted.items.probability)}
@@ -117,12 +123,16 @@ def _by_em(
 def _by_sampling(
     scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, statistics: bool
 ) -> Findings:
-    from psysim.cdm.gibbs.sampler import sample
+    from psysim.cdm.gibbs.sampler import lengths, sample
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    posterior = sample(
-        scores, q, options.model, sampling_for(options), rng, options.hierarchy, cores or 1
-    )
+    sampling = sampling_for(options)
+    if sampling.iterations is None:
+        most = lengths(sampling, len(scores))[-1]
+        tell(
+            [f"chains run until they converge, up to {most:,} iterations, which can take minutes."]
+        )
+    posterior = sample(scores, q, options.model, sampling, rng, options.hierarchy, cores or 1)
     classified = classify(scores, posterior) if posterior.joint else None
     profile = classified.profile if classified else posterior.profile
     found = Findings(posterior.mastery, profile, q.needs, options.model)
@@ -154,8 +164,6 @@ def _by_sampling(
 def _by_distance(
     scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator, method: Any
 ) -> Findings:
-    from psysim.cdm.distances import nearest_profiles
-
     scoring = options.scoring or "sequential"
     gate: Any = "dino" if options.model == "dino" else "dina"
     nearest = nearest_profiles(scores, q, method, scoring, gate, options.hierarchy, rng)
@@ -205,8 +213,6 @@ def _add_statistics(
     classified: Classification | None,
 ) -> None:
     """Without `classified`, the profiles were too many to list."""
-    from psysim.cdm.absolute_fit import absolute_fit
-
     q, absolute = fitted.items.q, absolute_fit(scores, fitted)
     pairs = found.tables["item_pairs"] = tables.item_pairs(q, absolute.pairs)
     if len(pairs):
@@ -222,12 +228,11 @@ def _add_statistics(
         found.tables["score_probabilities"] = tables.score_probabilities(fitted)
 
 
-def _validate_q(
+def _suggest_q(
     found: Findings, scores: np.ndarray, q: QMatrix, options: FitOptions, rng: np.random.Generator
 ) -> None:
     """PVAF rests on a G-DINA fit, whichever model and method gave the profiles."""
     from psysim.cdm.em import fit_em
-    from psysim.cdm.q_validation import validate_q
 
     general = fit_em(scores, q, "gdina", _em_options(options), options.hierarchy, rng)
     if not general.converged:

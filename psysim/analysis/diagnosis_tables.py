@@ -1,6 +1,6 @@
 """The parts of a diagnosis as labelled tables."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from psysim.analysis.open_attributes import written
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import labels
+from psysim.cdm.q_validation import Validation
 from psysim.cdm.qmatrix import QMatrix
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def item_pairs(q: QMatrix, pairs: dict[str, np.ndarray]) -> pd.DataFrame:
     return table
 
 
-def q_suggestions(q: QMatrix, validation: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+def q_suggestions(q: QMatrix, validation: Validation) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the evidence for each row, and the suggested Q-matrix as an input file."""
     suggested = validation.q.needs
     evidence = {

@@ -6,6 +6,7 @@ from psysim.analysis.options import FitOptions, Method
 from psysim.cdm.em_options import EM_MAX_ATTRIBUTES, EmOptions, check_em_size
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.hierarchy import AllowedProfiles, prerequisites
+from psysim.cdm.q_validation import check_validation
 from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
 
@@ -50,7 +51,7 @@ def check_method(method: Method, options: FitOptions, q: QMatrix) -> None:
     if method != "gibbs":
         check_em_size(len(q.attributes), NAMES[method])
     if options.validate_q:
-        check_em_size(len(q.attributes), "validate_q")
+        check_validation(q)
     if q.has_steps and not fits_a_model and options.scoring is None:
         raise InputError(
             f"The Q-matrix has steps, so {NAMES[method]} must know how they were scored: "

@@ -72,11 +72,6 @@ class _Diagnosing(Settings):
 class FitOptions(Sampling, EmOptions, Reading, Seeded, _Diagnosing):
     """The options of `fit`."""
 
-    # Finer than in studies: users read single probabilities, even those that rest on few persons.
-    tolerance: float = Field(
-        1e-5, gt=0, description=EmOptions.model_fields["tolerance"].description
-    )
-
 
 def parse(options: type[Options], given: Mapping[str, Any]) -> Options:
     """Check options. None means the default, choices may come in any case, and lists as text.

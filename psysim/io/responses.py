@@ -60,10 +60,9 @@ def _read_responses(
         table = Table(table.name, None, table.values(0)[:, None], [1])  # one person's answers
     item_of = _match_names(table, items)
     ignored = _ignored(table, ignore)
-    free = [column for column in range(len(table.columns)) if column not in ignored]
     if unnamed and len(item_of) < len(items):
         item_of = {}
-    others = [column for column in free if column not in item_of]
+    others = sorted(set(range(len(table.columns))) - ignored - set(item_of))
     id_column, scored, notes = _other_columns(table, others, len(items), missing)
     # R writes V1, V2, … over the columns of a matrix that has no names.
     made_up = all(table.names[column] == f"v{n}" for n, column in enumerate(scored, start=1))
@@ -137,9 +136,10 @@ def _other_columns(
         for column in columns
         if column not in (id_column, row_names) and _holds_scores(table, column, missing)
     ]
-    rest = [column for column in columns if column not in {id_column, row_names, *scored}]
+    rest = sorted(set(columns) - {id_column, row_names, *scored})
     if id_column is None and rest and not any(table.names[: rest[0]]):
-        id_column = rest.pop(0)
+        mostly_distinct = 2 * len(np.unique(table.columns[rest[0]])) > len(table.rows)
+        id_column = rest.pop(0) if mostly_distinct else None  # or else a class or a sex
     if id_column is None:
         id_column = row_names
     left_out = ", ".join(table.header[column] or f"column {column + 1}" for column in rest)

@@ -145,6 +145,11 @@ def test_where_the_ids_are(file, content, ids):
     assert (responses.ids.tolist(), responses.scores.tolist()) == (ids, SCORES)
 
 
+def test_a_first_column_of_groups_is_not_the_ids(file):
+    responses = read_responses(file("sex,x1\nF,1\nM,0\nF,0\nF,1\n"), ITEMS, HIGHEST)
+    assert responses.ids.tolist() == [1, 2, 3, 4] and "sex" in responses.notes[0]
+
+
 def test_items_named_by_number(file):
     items = ("1", "2", "3")
     assert read_responses(file("3,1,2\n2,1,0\n"), items, HIGHEST).scores.tolist() == [[1, 0, 2]]
