@@ -40,7 +40,7 @@ def _plan(study: Study, cache: Cache, state: Path) -> Iterator[Plan]:
     if precision and ledger.reused == ledger.wanted:
         ledger, precision = ledger_after(ledger, cache), None
     found = reasons(ledger, cache)
-    why = [reason if len(found) == 1 else f"{n:,}: {reason}" for reason, n in found.most_common()]
+    why = [f"{n:,}: {reason}" if len(found) > 1 else reason for reason, n in found.most_common()]
     if precision:
         why.append(f"a pilot, which picks {precision.least:,} to {precision.greatest:,} a cell")
     if study.files.promised:
@@ -72,6 +72,6 @@ def clean(config: Config) -> str:
     finally:
         lock.release()
     return (
-        f"Freed {(before - after) / 1e6:.1f} MB ({dropped:,} unused cells). Kept {after / 1e6:.1f} MB "
-        f"for: {', '.join(sorted(studies)) or 'no study'}."
+        f"Freed {(before - after) / 1e6:.1f} MB ({dropped:,} unused cells). "
+        f"Kept {after / 1e6:.1f} MB for: {', '.join(sorted(studies)) or 'no study'}."
     )

@@ -108,7 +108,7 @@ class Cluster:
             client = joined.result(timeout=CONNECT_SECONDS + 2)
         except Exception as error:
             raise RunError(
-                f"cannot reach the scheduler at {address}: {str(error).rstrip('.') or 'no answer'}. "
+                f"cannot reach the scheduler at {address} ({str(error) or 'no answer'}). "
                 "Check the address, and for tls:// the certificates in Dask's configuration."
             ) from None
         return self._cleanup.enter_context(client)
