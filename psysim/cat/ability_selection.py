@@ -119,10 +119,11 @@ def _information_ranking(bank: Bank, reach: tuple[float, float]) -> Ranking:
     intervals = min(ceil((reach[1] - reach[0]) * sharpness.max() / 0.2), _MOST_INTERVALS)
     nodes, spacing = np.linspace(*reach, intervals + 1, retstep=True)
     table = information(bank, nodes)
-    bounds = np.full((intervals + 2, len(bank.items)), np.inf)
-    np.maximum(table[:-1], table[1:], out=bounds[1:-1])
-    bounds[1:-1] *= np.exp(np.minimum((sharpness * spacing) ** 2 / 8, 600) + 1e-6)
-    np.minimum(bounds, sharpness**2 / 3, out=bounds)
+    table *= np.exp(np.minimum((sharpness * spacing) ** 2 / 8, 600) + 1e-6)
+    padded = np.empty((intervals + 3, len(bank.items)), np.float32)
+    padded[[0, -1]] = highest = sharpness**2 / 3
+    np.minimum(table, highest, out=padded[1:-1])
+    bounds = np.maximum(padded[:-1], padded[1:])
     return Ranking(rank(bounds), reach[0], float(spacing))
 
 

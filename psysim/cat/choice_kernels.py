@@ -26,7 +26,7 @@ TRIED = 3
 
 def rank(bounds: np.ndarray) -> np.ndarray:
     """Sort each row's items by falling bound. A key packs the bound, rounded up, and the item."""
-    keys = np.minimum(bounds, 1e38, dtype=np.float32).view(np.uint32)
+    keys = bounds.astype(np.float32).view(np.uint32)
     keys |= item_mask(bounds.shape[1])
     np.invert(keys, out=keys)
     keys |= np.arange(bounds.shape[1], dtype=np.uint32)

@@ -25,7 +25,10 @@ def check_exposure(design: Administration, item_count: int) -> None:
 
 def item_counts(items: np.ndarray, item_count: int) -> np.ndarray:
     """Return how often each item was given. −1 is no item."""
-    return np.bincount(items.ravel() + 1, minlength=item_count + 1)[1:]
+    counts = np.zeros(item_count + 1, int)
+    for first in range(0, len(items), 4096):  # bincount copies what it gets
+        counts += np.bincount(items[first : first + 4096].ravel() + 1, minlength=len(counts))
+    return counts[1:]
 
 
 def sympson_hetter_chances(

@@ -86,7 +86,7 @@ def _new_bank(rng: np.random.Generator, drawn: DrawnBank, model: Model, scaling:
         drawn.d if model == "4pl" else 1.0,
         *[drawn.b] * (drawn.categories - 1 if model in ("grm", "gpcm") else 1),
     ]
-    kept, batch = np.empty((len(sources), 0)), max(drawn.items, 200)
+    kept, batch = np.empty((len(sources), 0)), max(3 * drawn.items // 2, 200)
     for attempt in range(1, _MOST_DRAWS + 1):
         values = np.array([_draw(rng, source, batch) for source in sources])
         a, c, d, b = values[0], values[1], values[2], values[3:]

@@ -54,12 +54,12 @@ class Estimator:
         if isinstance(self.estimation.estimator, OwnFunction):
             self._ask(self.estimation.estimator, answers)
             return
-        if answers.count > self._capacity:
-            # A long test starts in single precision, and moves on if it lasts.
-            short = (
-                SINGLE.capacity(self.bank) if self.estimation.estimator == "eap" else self._length
-            )
-            self._capacity = min(short, self._length) if answers.count <= short else self._length
+        taken = min(answers.count, self._length)
+        if taken > self._capacity:
+            self._capacity = self._length
+            if self.estimation.estimator == "eap" and taken <= SINGLE.capacity(self.bank):
+                # A long test starts in single precision, and moves on if it lasts.
+                self._capacity = min(SINGLE.capacity(self.bank), self._length)
             self._grid = grid_for(self.bank, self.estimation, self._capacity)
             self._sums, self._added = self._grid.rows(len(self.theta)), 0
         _estimate(self._grid, self._sums, answers, self._added, self.theta, self._se, bundle)
@@ -145,6 +145,12 @@ def block_size(bank: Bank, estimation: Estimation, length: int) -> int:
     return min(max(_BLOCK_BYTES // grid.prior.nbytes, 16), 1024)
 
 
+def _most_answers(scores: np.ndarray) -> int:
+    """Return the longest test in a booklet design, which can do with a coarser grid."""
+    blocks = (scores[first : first + 1024] >= 0 for first in range(0, len(scores), 1024))
+    return int(max([1, *(block.sum(axis=1, dtype=np.int32).max() for block in blocks)]))
+
+
 def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -> Estimates:
     """Estimate each person's ability from persons × items scores, −1 where not answered.
 
@@ -153,18 +159,21 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
     >>> estimate_abilities(bank, np.array([[1, 0, -1]]), Estimation(estimator="mle")).theta.round(5)
     array([-0.5])
     """
-    persons, length = scores.shape
+    persons, item_count = scores.shape
+    length_matters = estimation.estimator == "eap" and item_count > SINGLE.capacity(bank)
+    length = _most_answers(scores) if length_matters else item_count
+    bundle = persons >= WORTHWHILE_PERSONS and length == item_count
     result = Estimates.empty(persons)
     size = block_size(bank, estimation, length)
-    items = np.empty((min(size, persons), length), np.int32)
-    items[:] = np.arange(length)
+    items = np.empty((min(size, persons), item_count), np.int32)
+    items[:] = np.arange(item_count)
     for first in range(0, persons, size):
         block = np.array(scores[first : first + size], np.int8, order="C")
         answered = block[:, 0] >= 0
         if not answered.all():
             answered = block.max(axis=1) >= 0
-        answers = Answers(items, block, answered.nonzero()[0], length)
+        answers = Answers(items, block, answered.nonzero()[0], item_count)
         estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
-        estimator.update(answers, bundle=persons >= WORTHWHILE_PERSONS)
+        estimator.update(answers, bundle)
         result.store(slice(first, first + size), estimator.estimates(answers))
     return result
