@@ -37,10 +37,10 @@ class Administration(Settings):
     """Randomesque draws each item from this many of the best."""
     exposure_target: float = Field(0.2, gt=0, le=1)
     """The highest exposure rate that Sympson-Hetter aims at, or that progressive allows."""
-    sympson_hetter_rounds: int = Field(20, ge=1, le=1000)
-    """Rounds of simulated tests that set Sympson-Hetter's probabilities."""
-    sympson_hetter_examinees: int = Field(1000, ge=10, le=1_000_000)
-    """Simulated examinees in each of those rounds."""
+    sympson_hetter_rounds: int = Field(200, ge=1, le=10_000)
+    """The most rounds of simulated tests that set Sympson-Hetter's probabilities."""
+    sympson_hetter_examinees: int | None = Field(None, ge=10, le=1_000_000)
+    """Simulated examinees in each round. By default 200 / `exposure_target`, up to 50,000."""
     stop_rule: OwnFunction | None = None
     """A stopping rule of your own, as file.py:function."""
 

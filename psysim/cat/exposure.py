@@ -10,6 +10,8 @@ from psysim.cat.choice_kernels import WITHHELD
 from psysim.cat.design import Administration
 from psysim.errors import InputError
 
+_SETTLING_ROUNDS, _AVERAGED_ROUNDS = 8, 10
+
 
 def check_exposure(design: Administration, item_count: int) -> None:
     """Refuse a target below the mean exposure rate, which no rule can meet."""
@@ -37,15 +39,19 @@ def sympson_hetter_chances(
     """Return each item's chance K of being given if selected (Sympson and Hetter, 1985).
 
     `trial(K)` simulates new tests and returns their items. Each round sets K to target / P(S), at
-    most 1, where P(S) = exposure rate / K. The second half of the rounds takes steps of ½, ⅓, …
-    of that, which averages out their sampling error.
+    most 1, where P(S) = exposure rate / K. Once no rate is above the target by more than chance,
+    a few more follow; the last take steps of ½, ⅓, …, which averages out their sampling error.
     """
-    chances, rounds = np.ones(item_count), design.sympson_hetter_rounds
-    for number in range(rounds):
+    chances, target, settled = np.ones(item_count), design.exposure_target, 0
+    for _ in range(design.sympson_hetter_rounds):
         items = trial(chances)
         rates = np.maximum(item_counts(items, item_count), 0.5) / len(items)
-        step = 1 / max(number - rounds // 2 + 1, 1)
-        chances = np.minimum(chances * (design.exposure_target / rates) ** step, 1)
+        settled += settled > 0 or rates.max() < target + 5 * (target / len(items)) ** 0.5
+        chances = np.minimum(
+            chances * (target / rates) ** (1 / max(settled - _SETTLING_ROUNDS, 1)), 1
+        )
+        if settled == _SETTLING_ROUNDS + _AVERAGED_ROUNDS:
+            break
     return chances
 
 

@@ -70,7 +70,8 @@ def give_tests(
     """Test the examinees. `rehearsal(count)` supplies others, to calibrate Sympson-Hetter."""
 
     def trial(chances: np.ndarray) -> np.ndarray:
-        return administer(design, *rehearsal(design.sympson_hetter_examinees), chances, rng).items
+        count = design.sympson_hetter_examinees or min(round(200 / design.exposure_target), 50_000)
+        return administer(design, *rehearsal(count), chances, rng).items
 
     chances = None
     if "sympson-hetter" in design.controls:

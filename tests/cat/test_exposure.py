@@ -4,12 +4,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from psysim.cat.ability_tests import run_tests
 from psysim.cat.design import AbilityDesign
+from psysim.cat.examinees import Simulated
 from psysim.cat.exposure import item_counts
 from psysim.cat.measures import usage
 from psysim.errors import InputError
 from tests.cat import twins
-from tests.irt.twins import simulate
+from tests.irt.twins import random_bank, simulate
 
 
 def rates(items):
@@ -21,6 +23,14 @@ def test_sympson_hetter_brings_the_busy_items_to_the_target(give, bank):
     controlled = rates(give(bank, 8000, max_items=10, exposure="sympson-hetter").items)
     assert controlled.max() < 0.225
     assert controlled[free > 0.3] == pytest.approx(0.2, abs=0.025)
+
+
+def test_sympson_hetter_reaches_a_low_target_on_a_large_bank():
+    rng = np.random.default_rng(0)
+    bank = random_bank(rng, "3pl", 1500)
+    design = AbilityDesign(max_items=10, exposure="sympson-hetter", exposure_target=0.02)
+    tests = run_tests(bank, Simulated(bank, rng.normal(size=40_000), 1), design, rng)
+    assert item_counts(tests.items, 1500).max() / 40_000 < 0.024
 
 
 def test_progressive_restricted_matches_one_examinee_at_a_time(give, bank):
