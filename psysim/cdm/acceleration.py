@@ -39,11 +39,7 @@ class Surface(Protocol):
 
 
 def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int) -> Summit:
-    """Return a maximum of the log-likelihood, which never falls on the way.
-
-    The climb ends when the last three steps together, and the next one, gain less than
-    `tolerance`, and the last moved no pass probability by more than a tenth of it.
-    """
+    """Return a maximum of the log-likelihood, which never falls on the way."""
     history, weights = np.empty((_MEMORY, 3, len(start))), np.empty((2, _MEMORY))
     point, cycles, learnt = surface.evaluate(start), 1, 0
     recent = deque([point], maxlen=_STEPS_JUDGED + 1)
@@ -55,11 +51,7 @@ def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int
         if learnt and not promise > 0:
             learnt = 0
             continue
-        if promise <= noise or (
-            max(promise, point.loglik - recent[0].loglik) < tolerance
-            and len(recent) > _STEPS_JUDGED
-            and np.abs(point.probability - recent[-2].probability).max() < tolerance / 10
-        ):
+        if promise <= noise or _has_settled(recent, promise, tolerance):
             return Summit(point, cycles, True)
 
         length, gain = 1.0, -np.inf
@@ -83,6 +75,18 @@ def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int
             weights[0, slot], learnt = 1 / curvature, learnt + 1
         recent.append(point := trial)
     return Summit(point, cycles, False)
+
+
+def _has_settled(recent: deque[Point], promise: float, tolerance: float) -> bool:
+    """Return whether little is left to gain, and the pass probabilities have come to rest.
+
+    On a ridge one step can promise little when much is left, so the last three count too.
+    """
+    return bool(
+        len(recent) > _STEPS_JUDGED
+        and max(promise, recent[-1].loglik - recent[0].loglik) < tolerance
+        and np.abs(recent[-1].probability - recent[-2].probability).max() < tolerance / 10
+    )
 
 
 @helper(fastmath=VECTORISE)

@@ -11,7 +11,7 @@ from psysim.cdm.links import LINKS
 from psysim.cdm.m_step_population import TraitProportions
 from psysim.cdm.models import ItemModel, Layout, Model
 from psysim.cdm.qmatrix import QMatrix
-from psysim.cdm.starts import SAME_MAXIMUM, Search
+from psysim.cdm.starts import Search
 from psysim.errors import InputError
 
 LEAST_PERSONS = 0.01  # a group or class expected to hold fewer counts as empty
@@ -34,6 +34,7 @@ class Fit:
     cycles: int  # E-steps, over all starts
     start_logliks: tuple[float, ...]
     converged: bool
+    caution: str | None  # a sentence for the user, if a higher maximum may exist
 
     @property
     def prevalence(self) -> np.ndarray:
@@ -46,18 +47,6 @@ class Fit:
         if layout.model in LINKS:
             sizes = np.add.reduceat(sizes, layout.offsets[:-1])[layout.step_of]
         return sizes > LEAST_PERSONS
-
-    @property
-    def caution(self) -> str | None:
-        """A sentence for the user, if the starts ended at different maxima."""
-        best = sum(loglik > self.loglik - SAME_MAXIMUM for loglik in self.start_logliks)
-        if best >= len(self.start_logliks) - 1:
-            return None
-        return (
-            f"the data are sparse for this model, and the likelihood has several maxima. This is "
-            f"the highest from {len(self.start_logliks)} starts, of which {best} reached it; more "
-            "starts may find a higher one."
-        )
 
     @property
     def aic(self) -> float:
@@ -102,6 +91,7 @@ def fit_em(
         cycles=search.cycles,
         start_logliks=tuple(map(float, search.logliks)),
         converged=best.converged,
+        caution=search.caution,
     )
 
 

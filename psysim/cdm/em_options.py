@@ -29,7 +29,8 @@ class EmOptions(Settings):
     """The number of EM starts, of which the best is kept. By default one, and more where the data
     are sparse enough for the likelihood to have several maxima."""
     tolerance: float = Field(1e-3, gt=0)
-    """EM stops when it expects to gain less than this in log-likelihood."""
+    """EM stops when three steps gain less than this in log-likelihood, and the last moves no
+    probability by more than a tenth of it."""
     max_cycles: int = Field(20_000, ge=1)
     """The greatest number of E-steps from one start."""
 

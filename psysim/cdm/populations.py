@@ -48,12 +48,14 @@ class Population(Settings):
     population is `uniform`, an attribute drawn without its prerequisites is not mastered."""
 
     @model_validator(mode="after")
-    def _is_a_correlation_matrix(self) -> Self:
+    def _correlation_makes_sense(self) -> Self:
         if isinstance(rows := self.correlation, tuple):
             if not rows or any(len(row) != len(rows) for row in rows):
                 raise ValueError("correlation: a matrix must be square")
             if not np.allclose(rows, np.transpose(rows)) or not np.allclose(np.diag(rows), 1):
                 raise ValueError("correlation: a matrix must be symmetric, with 1 on its diagonal")
+        if self.correlation and self.population in {"independent", "higher-order"}:
+            raise ValueError(f"the population {self.population!r} takes no correlation")
         return self
 
     @property

@@ -143,7 +143,7 @@ def classification_accuracy(classification: Classification) -> tuple[float, np.n
     """Return the expected shares of right profiles, and of right decisions on each attribute.
 
     These are τ and τ_k of Wang, Song, Chen, Meng and Ding (2015): mean posterior probabilities of
-    the most probable profile, and of the likelier state of the attribute.
+    the most probable profile, and of each attribute's state in it.
     """
-    mastery = classification.mastery
-    return float(classification.probability.mean()), 0.5 + np.abs(mastery - 0.5).mean(axis=0)
+    mastery, profile, probability = classification
+    return float(probability.mean()), np.where(profile, mastery, 1 - mastery).mean(axis=0)

@@ -28,18 +28,18 @@ def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
         groups, derivatives = np.flatnonzero(inside & (fit.estimated)), None
     information = _information(scores, fit, groups, derivatives)
 
+    # The ridge lets a singular matrix be inverted, and gives what is not identified a huge error.
     scale = 1 / np.sqrt(np.maximum(information.diagonal(), 1e-12))
-    values, vectors = np.linalg.eigh(information * scale * scale[:, None])
-    loadings = vectors * scale[:, None]
+    scaled = information * scale * scale[:, None] + 1e-11 * np.eye(len(scale))
+    count = len(groups) if derivatives is None else derivatives.shape[1]
+    inverse = np.linalg.solve(scaled, np.eye(len(scale), count))[:count]
+    covariance = inverse * scale[:count] * scale[:count, None]
+    variance = np.full(layout.size, np.inf)
     if derivatives is None:
-        squares = loadings[: len(groups)] ** 2
+        variance[groups] = covariance.diagonal()
     else:
-        squares = (derivatives @ loadings[: derivatives.shape[1]]) ** 2
-    flat = values < 1e-10
-    determined = squares[:, flat].sum(axis=1) < 1e-6 * squares.sum(axis=1)
-    errors = np.full(layout.size, np.nan)
-    errors[groups] = np.where(determined, np.sqrt(squares[:, ~flat] @ (1 / values[~flat])), np.nan)
-    return np.where(inside, errors, np.nan)
+        variance[groups] = (derivatives @ covariance * derivatives).sum(axis=1)
+    return np.sqrt(np.where(inside & (variance > 0) & (variance < 1), variance, np.nan))
 
 
 def _additive_derivatives(fit: Fit) -> np.ndarray:
@@ -60,7 +60,9 @@ def _information(
     # Empty classes lie on a bound, and are held there.
     occupied = np.flatnonzero(fit.proportions * fit.persons > 1e-9)
     model = Parameters(fit.items, fit.profiles[occupied], fit.proportions[occupied])
-    membership = (layout.index(model.profiles)[:, steps] == groups).astype(float)
+    membership = (layout.index(model.profiles)[:, steps] == groups) / (
+        probability * (1 - probability)
+    )
     free = np.argsort(-model.proportions, kind="stable")[:_MOST_FREE_CLASSES]
     free = free[model.proportions[free] * fit.persons > LEAST_PERSONS]
     if len(free) == len(occupied):
@@ -68,9 +70,11 @@ def _information(
 
     information, done = np.zeros(()), 0
     for posterior, _ in posteriors(scores, model):
-        outcomes = step_outcomes(scores[done : (done := done + len(posterior))], layout.q)[:, steps]
+        block = scores[done : (done := done + len(posterior))]
+        outcomes = step_outcomes(block, layout.q).take(steps, axis=1)
         of_items = posterior @ membership
-        of_items *= (outcomes == 1) / probability - (outcomes == 0) / (1 - probability)
+        of_items *= outcomes - probability
+        of_items *= outcomes >= 0
         if derivatives is not None:
             of_items = of_items @ derivatives
         if fit.population_terms is None:

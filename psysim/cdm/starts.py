@@ -16,13 +16,13 @@ from psysim.cdm.models import on_bound
 from psysim.cdm.profiles import pack
 from psysim.cdm.random_items import between, draw_items
 
-SAME_MAXIMUM = 0.05  # in log-likelihood
+_SAME_MAXIMUM = 0.05  # in log-likelihood
 
 _ROUGHLY, _CLOSELY = 0.3, 0.02  # tolerances: of a smoothed climb, and for comparing starts
-_QUICK_CYCLES = 40
-_AGREEING_STARTS, _PATIENCE, _MOST_STARTS = 3, 30, 150
-# The search may go through this many persons × classes; a cycle counts for at least the second.
-_MOST_WORK, _LEAST_WORK = 8 * 10**8, 10**5
+_QUICK_CYCLES = 50
+_LEAST_STARTS, _PATIENCE, _MOST_STARTS = 3, 30, 150
+# Work is cycles × persons × classes, so that the search is the same on every machine.
+_CYCLE_OVERHEAD, _LEAST_WORK, _MOST_WORK = 10**5, 2 * 10**7, 4 * 10**8
 
 
 class Search:
@@ -34,6 +34,7 @@ class Search:
         self._likelihood, self._options, self._rng = likelihood, options, rng
         self.cycles = 0
         self.logliks: list[float] = []  # one for each start
+        self.caution: str | None = None
 
     def run(self) -> Summit:
         likelihood, options = self._likelihood, self._options
@@ -44,7 +45,8 @@ class Search:
         self._best = self._climb(
             first, options.tolerance, None if options.starts else _QUICK_CYCLES
         )
-        self.logliks.append(self._best.point.loglik)
+        if self._best.converged or options.starts:
+            self.logliks.append(self._best.point.loglik)
         if options.starts == 1 or (not options.starts and self._is_plain(self._best)):
             return self._upright(self._best)
 
@@ -60,6 +62,13 @@ class Search:
                 break
         best = self._climb(self._best.point.position, options.tolerance)
         self.logliks[np.argmax(self.logliks)] = best.point.loglik
+        reached, tried = self._at_best().sum(), len(self.logliks)
+        if reached < max(tried, options.starts or _LEAST_STARTS):
+            self.caution = (
+                "the data are sparse for this model, so the likelihood "
+                f"{'has' if reached < tried else 'may have'} several maxima. This one was reached "
+                f"from {reached} of {tried} starts; more starts may find a higher one."
+            )
         return self._upright(best)
 
     def _climb(
@@ -76,13 +85,14 @@ class Search:
         point = summit.point
         return summit.converged and not on_bound(point.probability[point.trials > 0]).any()
 
+    def _at_best(self) -> np.ndarray:
+        return np.array(self.logliks) > max(self.logliks) - _SAME_MAXIMUM
+
     def _has_searched_enough(self) -> bool:
-        likelihood, logliks = self._likelihood, np.array(self.logliks)
-        work = self.cycles * max(likelihood.persons * len(likelihood.profiles), _LEAST_WORK)
-        at_best = logliks > logliks.max() - SAME_MAXIMUM
-        # The first climb may have been cut short, so it need not agree.
-        agreed = at_best[1:].all() and at_best.sum() >= _AGREEING_STARTS
-        return bool(agreed or len(logliks) - at_best.argmax() > _PATIENCE or work > _MOST_WORK)
+        likelihood, at_best = self._likelihood, self._at_best()
+        work = self.cycles * (likelihood.persons * len(likelihood.profiles) + _CYCLE_OVERHEAD)
+        agreed = at_best.all() and len(at_best) >= _LEAST_STARTS and work > _LEAST_WORK
+        return bool(agreed or len(at_best) - at_best.argmax() > _PATIENCE or work > _MOST_WORK)
 
     def _starts(self, first: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """Yield further starts with their smoothing: fresh ones, and the best so far shaken up."""

@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from psysim.cdm import acceleration
+from psysim.cdm.e_step import EStep
+from psysim.cdm.em import fit_em
+from psysim.cdm.em_options import EmOptions
+from psysim.cdm.models import Layout
+from psysim.cdm.posterior import classify, loglik
+from psysim.cdm.profiles import all_profiles
+from psysim.cdm.qmatrix import QMatrix
+from psysim.errors import InputError
+from tests.cdm import twins
+from tests.cdm.twins import random_q, random_scores, seeds, simulate
+
+LINKS = {"llm": (logit, expit), "rrum": (np.log, np.exp)}
+SMALL = {"attributes": 3, "items": 9}
+
+
+def assert_e_steps_agree(rng, q, model, scores, compared=5):
+    profiles, layout = all_profiles(len(q.attributes)), Layout(q, model)
+    probability = rng.uniform(1e-4, 1 - 1e-4, layout.size)
+    proportions = rng.dirichlet(np.ones(len(profiles)))
+    found = EStep(scores, layout, profiles)(probability, proportions)
+    expected = twins.e_step(scores, q, twins.index(q, model, profiles), probability, proportions)
+    for ours, theirs in list(zip(found, expected, strict=True))[:compared]:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+
+
+@given(seeds, st.sampled_from(["dina", "dino", "gdina"]), st.integers(1, 7), st.integers(1, 700))
+def test_the_e_step_agrees_with_its_twin(seed, model, attributes, persons):
+    rng = np.random.default_rng(seed)
+    q = random_q(rng, attributes, rng.integers(1, 25))
+    assert_e_steps_agree(rng, q, model, random_scores(rng, q, persons, rng.choice([0, 0.3, 0.9])))
+
+
+def test_the_e_step_does_not_underflow_on_a_long_test():
+    rng = np.random.default_rng(0)
+    q = random_q(rng, 6, 1500, most_steps=1)
+    scores = np.concatenate([random_scores(rng, q, 10, missing) for missing in (0, 0.55, 0.9)])
+    assert_e_steps_agree(rng, q, "gdina", scores, compared=4)
+
+
+@given(seeds, st.integers(1, 40))
+def test_the_quasi_newton_step_is_that_of_dense_bfgs(seed, learnt):
+    rng, size, memory = np.random.default_rng(seed), 6, 30
+    root = rng.normal(size=(size, size))
+    hessian, em = root @ root.T + np.eye(size), rng.uniform(0.1, 0.5, size)
+    stretch, gradient = rng.uniform(0.5, 2, size), rng.normal(size=size)
+    moves = rng.normal(size=(learnt, size))
+    history, weights = np.empty((memory, 3, size)), np.empty((2, memory))
+    for count, (move, turn) in enumerate(zip(moves, moves @ hessian, strict=True)):
+        history[count % memory], weights[0, count % memory] = (
+            (move, turn, em * turn),
+            1 / (move @ turn),
+        )
+    inverse = np.diag(em * stretch) * np.clip(move @ turn / (turn**2 @ (em * stretch)), 0.2, 10)
+    for move, turn in zip(moves[-memory:], moves[-memory:] @ hessian, strict=True):
+        side = np.eye(size) - np.outer(move, turn) / (move @ turn)
+        inverse = side @ inverse @ side.T + np.outer(move, move) / (move @ turn)
+    direction = em * gradient
+    acceleration._correct(history, weights, learnt, stretch, gradient.copy(), direction)
+    np.testing.assert_allclose(direction, inverse @ gradient, atol=1e-9)
+
+
+@pytest.mark.parametrize("monotone", [False, True])
+@pytest.mark.parametrize("model", ["dina", "acdm", "llm", "rrum", "gdina"])
+def test_a_general_optimiser_finds_nothing_higher_under_the_same_constraints(model, monotone):
+    data = simulate(model="dina", q=SMALL, examinees=400, p0=(0, 0.2), p1=(0.8, 1), missing=0.1)
+    needs, scores, profiles = data.q.needs.copy(), data.scores.copy(), all_profiles(3)
+    needs[3], scores[:, 4] = True, np.where(scores[:, 4] < 0, -1, 1 - scores[:, 4])
+    q = QMatrix.of(needs)  # an idle attribute and a reversed item make the constraints bite
+    fit = fit_em(scores, q, model, EmOptions(monotone=monotone, starts=1))
+
+    places, (link, inverse) = twins.index(q, model, profiles), LINKS.get(model, (np.positive,) * 2)
+    columns = np.eye(places.max() + 1)[places]
+    if model in ("acdm", "llm", "rrum"):
+        terms = np.c_[np.ones(8), profiles][:, None] * np.c_[np.ones(9), needs]
+        columns = np.einsum("csk,st->cstk", terms, np.eye(9)).reshape(8, 9, -1)
+    design = columns.reshape(72, -1)
+    start = np.linalg.lstsq(design, link(fit.items.passing(profiles)).ravel())[0]
+    assert np.allclose(inverse(columns @ start), fit.items.passing(profiles), atol=1e-7)
+
+    def cost(parameters):
+        passing = np.clip(inverse(columns @ parameters), 1e-9, 1 - 1e-9)
+        return -twins.posterior(scores, q, passing, fit.proportions)[1].sum()
+
+    rises = np.concatenate([columns[np.arange(8) | bit] - columns for bit in (1, 2, 4)])
+    rises = np.unique(rises.reshape(-1, len(start)), axis=0)
+    rules = [lambda x: design @ x - link(1e-4), lambda x: link(1 - 1e-4) - design @ x]
+    rules += [lambda x: rises @ x] * monotone
+    best = minimize(cost, start, constraints=[{"type": "ineq", "fun": rule} for rule in rules])
+    assert fit.converged and fit.loglik == pytest.approx(-cost(start), abs=1e-5)
+    assert -best.fun < fit.loglik + 0.005
+    assert ((rises @ start).min() > -1e-7) == monotone
+
+
+@pytest.mark.parametrize("hierarchy", [None, "A1>A2"])
+@pytest.mark.parametrize("structure", ["higher-order", "independent"])
+def test_structured_populations_are_at_their_maximum(structure, hierarchy):
+    q = {"attributes": 4, "items": 16}
+    data = simulate(model="dina", q=q, population="higher-order", hierarchy=hierarchy, slip=0.1)
+    fit = fit_em(data.scores, data.q, "dina", EmOptions(structure=structure), hierarchy)
+    traits, weights = np.polynomial.hermite_e.hermegauss(60)
+
+    def proportions(lines):
+        slopes, intercepts = lines.reshape(4, 2).T
+        chance = expit(traits[:, None, None] * slopes * (structure != "independent") + intercepts)
+        terms = np.where(fit.profiles, chance, 1 - chance)
+        if hierarchy:
+            terms[:, ~fit.profiles[:, 0], 1] = 1
+        return weights @ terms.prod(axis=2) / weights.sum()
+
+    passing = fit.items.passing(fit.profiles)
+    best = minimize(
+        lambda lines: -twins.posterior(data.scores, data.q, passing, proportions(lines))[1].sum(),
+        np.tile([1.0, 0], 4),
+    )
+    assert fit.loglik == pytest.approx(-best.fun, abs=0.005)
+    assert fit.n_parameters == 32 + (8 if structure == "higher-order" else 4)
+    if structure == "higher-order":
+        assert np.allclose(proportions(fit.trait), fit.proportions, atol=1e-5)
+
+
+def test_a_hierarchy_leaves_only_the_allowed_profiles_and_their_parameters():
+    q = QMatrix.of(np.tile([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 1, 1]], (2, 1)))
+    scores = random_scores(np.random.default_rng(1), q, 300)
+    fit = fit_em(scores, q, "gdina", EmOptions(starts=1), "linear")
+    assert fit.profiles.tolist() == np.tri(4, 3, -1).astype(bool).tolist()
+    assert fit.n_parameters == 2 * (2 + 2 + 2 + 3 + 4) + 3
+    assert fit.estimated.sum() <= 26
+    assert (np.diff(classify(scores, fit).mastery, axis=1) <= 1e-12).all()
+
+
+@given(seeds, st.sampled_from(["dina", "rrum", "llm", "acdm", "gdina"]), st.booleans())
+def test_tiny_samples_with_empty_groups_and_unseen_scores_are_fitted(seed, model, monotone):
+    rng = np.random.default_rng(seed)
+    q = random_q(rng, rng.integers(1, 5), 6)
+    scores = random_scores(rng, q, rng.integers(1, 30))
+    scores[:, :3] = -1, 0, q.highest_scores[2]
+    structure = rng.choice(["saturated", "higher-order", "independent"])
+    fit = fit_em(scores, q, model, EmOptions(monotone=monotone, starts=1, structure=structure))
+    assert fit.converged and fit.loglik == pytest.approx(loglik(scores, fit))
+    assert not fit.estimated[q.step_item[fit.items.layout.step_of] == 0].any()
+    assert np.allclose(fit.items.score_probabilities(fit.profiles).sum(axis=2), 1)
+
+
+def test_sparse_data_get_more_starts_and_a_caution_and_ample_data_neither():
+    sparse, ample = (simulate(5, model="gdina", examinees=n, slip=0.25) for n in (120, 3000))
+    once = fit_em(sparse.scores, sparse.q, "gdina", EmOptions(starts=1))
+    searched = fit_em(sparse.scores, sparse.q, "gdina")
+    assert searched.loglik > once.loglik + 0.05 and "several maxima" in searched.caution
+    assert searched.loglik == pytest.approx(loglik(sparse.scores, searched))
+    plain = fit_em(ample.scores, ample.q, "gdina")
+    assert plain.caution is None and len(plain.start_logliks) == 1
+    at_random = fit_em(ample.scores, ample.q, "gdina", EmOptions(start="random", starts=4))
+    assert np.allclose(at_random.start_logliks, [plain.loglik] * 4, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["gdina", "llm"])
+def test_mastery_is_the_state_that_helps(model):
+    for seed in range(12):
+        scores = random_scores(np.random.default_rng(seed), QMatrix.of(np.eye(2).repeat(4, 0)), 60)
+        fit = fit_em(scores, QMatrix.of(np.eye(2).repeat(4, 0)), model, EmOptions(starts=3))
+        expected_total = fit.items.passing(fit.profiles).sum(axis=1)
+        assert (expected_total[1:3] > expected_total[0] - 1e-3).all()
+
+
+def test_a_fit_cut_short_says_so():
+    data = simulate(model="dina")
+    assert not fit_em(data.scores, data.q, "dina", EmOptions(max_cycles=3, starts=1)).converged
+
+
+def test_64_attributes_are_refused_naming_the_sampler():
+    with pytest.raises(InputError, match=r"2\^64 profiles.*too large.*Gibbs sampler"):
+        fit_em(np.zeros((5, 64), np.int8), QMatrix.of(np.eye(64)), "dina")
