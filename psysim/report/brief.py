@@ -7,7 +7,7 @@ from typing import Any
 from psysim.report.contents import Contents
 from psysim.report.formats import to_lines
 from psysim.report.results import Results
-from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
+from psysim.report.verdicts import FAILS, HOLDS, IN_PART, UNCHECKED, UNDECIDED, Finding
 
 _MOST_ROWS = 20
 
@@ -54,6 +54,7 @@ def tallies_of(contents: Contents) -> list[str]:
             HOLDS: f"{verb}{'s' * (counts[HOLDS] == 1)}",
             FAILS: "does not" if counts[FAILS] == 1 else "do not",
             UNDECIDED: f"with {UNDECIDED}",
+            IN_PART: IN_PART,
             UNCHECKED: UNCHECKED,
         }
         return ", ".join(

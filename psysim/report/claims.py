@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from psysim.report import verdicts
 from psysim.report.digits import with_error
@@ -13,9 +14,16 @@ from psysim.report.estimates import Estimates
 from psysim.report.grid import Grid, listing
 from psysim.report.names import level_text
 from psysim.report.results import Absent, Results
-from psysim.report.selection import averaged, condition, level_words, places, select
+from psysim.report.selection import (
+    averaged,
+    collecting_gaps,
+    condition,
+    level_words,
+    places,
+    select,
+)
 from psysim.report.spec import Claim
-from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED, Finding
+from psysim.report.verdicts import FAILS, HOLDS, IN_PART, UNCHECKED, UNDECIDED, Finding
 
 CONFIDENCE = 0.95
 _MOST_DETAILS = 40
@@ -34,6 +42,7 @@ class Check:
     strict: bool = False  # it may not equal an end
     by_paper: bool = False  # there is no margin, so the error of the paper's run serves as one
     veto_only: bool = False  # it can refute the claim, but need not be shown
+    due: np.ndarray | bool = False  # where it is needed even if one of its cells is excluded
 
 
 class Outcome(NamedTuple):
@@ -41,44 +50,56 @@ class Outcome(NamedTuple):
 
     verdict: str
     room: float  # from the nearer end of the range, in standard errors; negative outside it
-    by_chance: bool  # the paper's own run could have missed this failure
+    chance: float  # that a run of the paper's size falls inside the range
     check: Check
     place: tuple[int, ...]
 
 
 def judge_claims(results: Results) -> list[Finding]:
-    findings = []
-    for claim in results.spec.claims:
-        noted = len(results.left_out)
-        try:
-            finding = _judge(results, claim)
-        except Absent as absent:
-            finding = Finding(claim.text, UNCHECKED, f"In this study {absent}")
-            results.left_out[noted:] = [f"The claim “{claim.text}” is not checked: {absent}"]
-        else:
-            gaps = list(dict.fromkeys(results.left_out[noted:]))
-            finding.evidence += "".join(f" Checked in part: {gap}" for gap in gaps)
-            results.left_out[noted:] = [
-                f"The claim “{claim.text}” is checked in part: {gap}" for gap in gaps
-            ]
-        findings.append(finding)
-    return findings
+    return [_judge(results, claim) for claim in results.spec.claims]
 
 
 def _judge(results: Results, claim: Claim) -> Finding:
-    checks = [check for name in claim.measure for check in _checks(results, claim, name)]
-    tests = sum(int((~np.isnan(check.quantity.mean)).sum()) for check in checks)
-    outcomes = [each for check in checks for each in _outcomes(results, check, max(tests, 1))]
-    if not outcomes:
-        raise Absent("its cells have no results.")
-    outcomes.sort(key=lambda each: ((FAILS, UNDECIDED, HOLDS).index(each.verdict), each.room))
+    try:
+        with collecting_gaps(results) as gaps:
+            outcomes = _all_outcomes(results, claim)
+    except Absent as absent:
+        results.left_out.append(f"The claim “{claim.text}” is not checked: {absent}")
+        return Finding(claim.text, UNCHECKED, f"In this study {absent}", claim.remark)
+    verdict, evidence = outcomes[0].verdict, _evidence(results, outcomes)
+    if gaps:
+        results.left_out += [f"The claim “{claim.text}” is {IN_PART}: {gap}" for gap in gaps]
+        evidence = f"In this study {' Also, '.join(gaps)} For the rest: {evidence}"
+        # One cell refutes a claim whatever the others are; part of an average or trend does not.
+        if verdict != FAILS or claim.average or claim.kind in ("rises", "falls", "flat"):
+            verdict = IN_PART
     return Finding(
         claim.text,
-        outcomes[0].verdict,
-        _evidence(results, outcomes),
+        verdict,
+        evidence,
         claim.remark,
         verdicts.assumptions_of(results.spec, claim),
         [(each.verdict, _describe(results, each)) for each in outcomes[:_MOST_DETAILS]],
+    )
+
+
+def _all_outcomes(results: Results, claim: Claim) -> list[Outcome]:
+    """Return a claim's outcomes, the worst first, and note the comparisons that have none."""
+    checks = [check for name in claim.measure for check in _checks(results, claim, name)]
+    tests = sum(int((~np.isnan(check.quantity.mean)).sum()) for check in checks)
+    if not any(check.quantity.tried.any() for check in checks if not check.veto_only):
+        raise Absent("its cells have no results.")
+    for check in checks:
+        quantity = check.quantity
+        # An array may well lack some entries, such as another data set's items.
+        is_array = bool(quantity.levels.keys() - results.factors)
+        lacking = ~quantity.tried & ((quantity.included | check.due) & (not is_array))
+        if not check.veto_only and (lacking.any() or not quantity.tried.any()):
+            where = _where(results, check, tuple(np.argwhere(lacking)[0])) if lacking.any() else ""
+            results.left_out.append(f"there is no value for {check.name}{where}.")
+    outcomes = [each for check in checks for each in _outcomes(results, check, max(tests, 1))]
+    return sorted(
+        outcomes, key=lambda each: ((FAILS, UNDECIDED, HOLDS).index(each.verdict), each.room)
     )
 
 
@@ -86,14 +107,12 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
     name, estimates = _quantity(results, claim, measure)
     margin, by_paper = claim.margin or 0.0, claim.margin is None
     if claim.factor is None:
-        value = claim.value or 0.0
+        value, se = claim.value or 0.0, estimates.cautious_se
         if claim.kind == "near":
-            yield Check(
-                name, estimates, estimates.se, value - margin, value + margin, by_paper=by_paper
-            )
+            yield Check(name, estimates, se, value - margin, value + margin, by_paper=by_paper)
         else:
             sign = 1 if claim.kind == "above" else -1
-            yield Check(name, estimates, estimates.se, *_beyond(value + sign * margin, sign), True)
+            yield Check(name, estimates, se, *_beyond(value + sign * margin, sign), strict=True)
         return
 
     factor, levels = claim.factor, estimates.levels[claim.factor]
@@ -105,7 +124,9 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
 
     sign = 1 if claim.better == "higher" or claim.kind == "rises" else -1
     if claim.kind in ("rises", "falls"):
-        yield Check(*difference(levels[-1], levels[0]), *_beyond(sign * margin, sign), strict=True)
+        due = (~np.isnan(estimates.mean)).sum(estimates.axis(factor)) > 1
+        ends = difference(levels[-1], levels[0])
+        yield Check(*ends, *_beyond(sign * margin, sign), strict=True, due=due)
         for earlier, later in pairwise(levels if levels[2:] else []):
             yield Check(*difference(later, earlier), *_beyond(0, sign), veto_only=True)
     elif claim.kind == "flat":
@@ -171,11 +192,12 @@ def _difference(
     first: Estimates, second: Estimates, absolute: bool
 ) -> tuple[Estimates, np.ndarray]:
     gap = first.minus(second)
+    se = gap.cautious_se
     if not absolute:
-        return gap, gap.se
+        return gap, se
     # Where a mean's sign is in doubt, so is whether the errors of two absolute values cancel.
     doubt = (first.mean < 2 * first.se) | (second.mean < 2 * second.se)
-    return gap, np.where(doubt, np.maximum(gap.se, first.minus(second.times(-1)).se), gap.se)
+    return gap, np.where(doubt, np.maximum(se, first.minus(second.times(-1)).se), se)
 
 
 def _outcomes(results: Results, check: Check, tests: int) -> Iterator[Outcome]:
@@ -184,11 +206,11 @@ def _outcomes(results: Results, check: Check, tests: int) -> Iterator[Outcome]:
     paper_se = se * np.sqrt(quantity.count / (results.spec.paper.replications or np.inf))
     reach = quantity.reach(1 - (1 - CONFIDENCE) / tests)
     usual_reach = quantity.reach(CONFIDENCE)
-    chance = verdicts.allowance(se, paper_se, usual_reach)
     with np.errstate(all="ignore"):
         inside = np.fmin(quantity.mean - check.low, check.high - quantity.mean)
         inside = inside + quantity.rounding * (-1 if check.strict else 1)
         room = np.nan_to_num(inside / se)
+        chance = np.nan_to_num(ndtr(inside / np.hypot(se, paper_se)))
     if check.by_paper:
         allowed = verdicts.allowance(se, paper_se, reach)
         vague = verdicts.vague(quantity.count, se, paper_se)
@@ -200,8 +222,9 @@ def _outcomes(results: Results, check: Check, tests: int) -> Iterator[Outcome]:
     verdict = np.where(inside == -np.inf, FAILS, verdict)  # an infinite mean has no error
     for place in np.ndindex(verdict.shape):
         if quantity.tried[place] and (verdict[place] == FAILS or not check.veto_only):
-            by_chance = bool(paper_se[place] > 0 and -inside[place] < chance[place])
-            yield Outcome(str(verdict[place]), float(room[place]), by_chance, check, place)
+            yield Outcome(
+                str(verdict[place]), float(room[place]), float(chance[place]), check, place
+            )
 
 
 def _evidence(results: Results, outcomes: list[Outcome]) -> str:
@@ -214,9 +237,11 @@ def _evidence(results: Results, outcomes: list[Outcome]) -> str:
     }
     text = (lead[verdict] if total > 1 else "") + _describe(results, outcomes[0])
     if verdict == FAILS and (paper := results.spec.paper.replications):
-        could = "could" if all(each.by_chance for each in alike) else "could not"
+        # To miss the failure, that run had to miss it in every cell.
+        chance = min(each.chance for each in alike)
+        often = f"at most about {chance:.0%}" if chance >= 0.01 else "under 1%"
         run = f"{paper} replication{'s' * (paper > 1)}"
-        text += f" The paper's own run ({run}) {could} have missed this by chance."
+        text += f" A run like the paper's ({run}) would miss this {often} of the time."
     if any(each.check.quantity.failed[each.place] for each in outcomes):
         text += " Some replications failed, and are not counted."
     if any(each.check.quantity.unconverged[each.place] for each in outcomes):
@@ -224,12 +249,14 @@ def _evidence(results: Results, outcomes: list[Outcome]) -> str:
     return text
 
 
+def _where(results: Results, check: Check, place: tuple[int, ...]) -> str:
+    pairs = zip(check.quantity.levels.items(), place, strict=True)
+    words = condition(results, {dim: levels[at] for (dim, levels), at in pairs})
+    return f" ({words})" if words else ""
+
+
 def _describe(results: Results, outcome: Outcome) -> str:
     check, place = outcome.check, outcome.place
-    levels = check.quantity.levels
-    where = condition(
-        results, {dim: levels[dim][at] for dim, at in zip(levels, place, strict=True)}
-    )
     low, high = level_text(check.low + 0.0), level_text(check.high + 0.0)
     if np.isinf(check.high):
         wanted = f"above {low}" if check.strict else f"at least {low}"
@@ -240,7 +267,7 @@ def _describe(results: Results, outcome: Outcome) -> str:
     if check.by_paper:
         wanted += ", within the error of both runs"
     found = with_error(float(check.quantity.mean[place]), float(check.se[place])) or "missing"
-    return f"{check.name}{f' ({where})' if where else ''} is {found}; claimed: {wanted}."
+    return f"{check.name}{_where(results, check, place)} is {found}; claimed: {wanted}."
 
 
 def claims_table(findings: list[Finding]) -> Grid:

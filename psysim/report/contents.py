@@ -12,7 +12,7 @@ from psysim.report.claims import claims_table, judge_claims
 from psysim.report.comparisons import compare_levels
 from psysim.report.figures import Picture, make_figure
 from psysim.report.grid import Grid
-from psysim.report.published import PublishedValue, Scope, compare_published, published_table
+from psysim.report.published import PublishedValue, compare_published, published_table
 from psysim.report.results import Results
 from psysim.report.selection import leaving_out
 from psysim.report.spec import Figure, Table
@@ -46,11 +46,11 @@ class Contents:
 def assemble(results: Results) -> Contents:
     _note_unknown_names(results)
     published = compare_published(results)
-    contents = Contents(judge_claims(results), [value.finding for value in published.values()])
+    contents = Contents(judge_claims(results), [value.finding for value in published])
     if contents.claims:
         contents.claims_tables = [claims_table(contents.claims)]
     if published:
-        contents.published_tables = [published_table(list(published.values()))]
+        contents.published_tables = [published_table(published)]
     if results.done.any():
         shares = {name: variance_shares(results.measure(name)) for name in results.main}
         ranked = by_influence(list(shares.values()), results.varying)
@@ -75,7 +75,7 @@ def _note_unknown_names(results: Results) -> None:
 
 
 def _add_tables(
-    contents: Contents, results: Results, ranked: list[str], published: dict[Scope, PublishedValue]
+    contents: Contents, results: Results, ranked: list[str], published: list[PublishedValue]
 ) -> None:
     shown: set[str] = set()
 
@@ -92,7 +92,7 @@ def _add_tables(
             contents.comparisons.append(compare_levels(results, factor, table))
     if results.main:
         with leaving_out(results, "The overview"):
-            contents.overview = make_table(results, defaults.overview_table(results, ranked), {})
+            contents.overview = make_table(results, defaults.overview_table(results, ranked), [])
 
 
 def _add_figures(contents: Contents, results: Results, ranked: list[str]) -> None:

@@ -82,7 +82,9 @@ class Estimates:
         values = np.where(gaps, np.nan, values).reshape(cells.size, -1)
         status = measure.failed, measure.lost, measure.unconverged, measure.group
         kept = (each[cells.ravel()] for each in status)
-        return self.of(Measure(measure.name, self.levels, measure.numeric, values, *kept))
+        return self.of(
+            Measure(measure.name, self.levels, measure.numeric, measure.binary, values, *kept)
+        )
 
     def complete_along(self, dim: str) -> Self:
         """Blank every estimate that has a gap somewhere along a dimension."""
@@ -126,9 +128,13 @@ class Estimates:
     @cached_property
     def tried(self) -> np.ndarray:
         """Where an estimate exists, or would but for failures."""
-        cells = self.measure
-        lost = cells.lost[self.cells].any(axis=-1) & (cells.group[self.cells] >= 0).all(axis=-1)
-        return ~np.isnan(self.mean) | lost
+        lost = self.measure.lost[self.cells].any(axis=-1)
+        return ~np.isnan(self.mean) | (lost & self.included)
+
+    @cached_property
+    def included(self) -> np.ndarray:
+        """Where an estimate needs no excluded cell."""
+        return np.asarray((self.measure.group[self.cells] >= 0).all(axis=-1))
 
     @cached_property
     def unconverged(self) -> np.ndarray:
@@ -144,6 +150,15 @@ class Estimates:
     @property
     def se(self) -> np.ndarray:
         return np.where(self._error[0] < self.rounding, 0, self._error[0])
+
+    @property
+    def cautious_se(self) -> np.ndarray:
+        """The error for verdicts. That of a rate is at least 2 / R in each cell.
+
+        No event in R replications gives s = 0, yet leaves room for a rate of about 4 / R.
+        """
+        least = 2 * self.measure.binary / np.maximum(self.measure.count, 1)
+        return np.maximum(self.se, np.linalg.norm(self.weights * self.of_terms(least), axis=-1))
 
     def reach(self, confidence: float) -> np.ndarray:
         """Return the multiple of a standard error that gives a two-sided interval."""

@@ -13,6 +13,7 @@ class Measure:
     name: str
     levels: dict[str, list[str]]
     numeric: set[str]  # the dimensions whose levels are numbers
+    binary: bool  # every value is 0 or 1, so that a mean is a rate
     values: np.ndarray  # cells × replications, NaN where absent; the rest have an entry a cell
     failed: np.ndarray
     lost: np.ndarray  # every replication failed

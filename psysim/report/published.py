@@ -1,6 +1,7 @@
 """Published values beside ours, each with a verdict that allows for the error of both runs."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -12,7 +13,7 @@ from psysim.report.estimates import Estimates
 from psysim.report.grid import Grid, listing
 from psysim.report.names import MEASURE
 from psysim.report.results import Absent, Results
-from psysim.report.selection import averaged, condition, leaving_out, places, select
+from psysim.report.selection import averaged, collecting_gaps, condition, places, select
 from psysim.report.spec import Published
 
 # A paper has dozens of values, of which 95% would reject a few by chance alone.
@@ -27,31 +28,46 @@ class PublishedValue:
     measure: str
     condition: str
     printed: str
-    mean: float
-    se: float
-    allowed: float
     finding: verdicts.Finding
+    scope: Scope | None = None  # None, and no numbers, if this study has nothing to compare it with
+    mean: float = math.nan
+    se: float = math.nan
+    allowed: float = math.nan
 
 
 def scope_of(measure: str, levels: dict[str, list[str]]) -> Scope:
     return measure, frozenset((dim, frozenset(names)) for dim, names in levels.items())
 
 
-def compare_published(results: Results) -> dict[Scope, PublishedValue]:
-    values = {}
+def compare_published(results: Results) -> list[PublishedValue]:
+    """Return every published value with its verdict, also those that cannot be checked."""
+    values = []
     for place, published in enumerate(results.spec.published, start=1):
-        entries = list(published.entries())
-        decimals = published.decimals
-        if decimals is None:
-            decimals = max((_decimals(value) for _, value in entries), default=0)
-        for levels, value in entries:
-            with leaving_out(results, f"A value of published entry {place}"):
-                name = levels.pop(MEASURE, None) or published.measure or ""
-                estimates = _locate(results, name, published, levels)
-                values[scope_of(name, estimates.levels)] = _compare(
-                    results, estimates, published, value, decimals
+        entries = [
+            (levels.pop(MEASURE, published.measure or ""), levels, value)
+            for levels, value in published.entries()
+        ]
+        written: dict[str, int] = defaultdict(int)
+        for name, _, value in entries:
+            written[name] = max(written[name], _decimals(value))
+        for name, levels, value in entries:
+            decimals = written[name] if published.decimals is None else published.decimals
+            try:
+                cells = _locate(results, name, published, levels)
+                values.append(_compare(results, cells, published, value, decimals))
+            except Absent as absent:
+                results.left_out.append(f"Not checked, in published entry {place}: {absent}")
+                named = {dim: " or ".join(kept) for dim, kept in published.subset.items()} | levels
+                words = results.label(name), condition(results, named), number(value, decimals)
+                finding = verdicts.Finding(
+                    _statement(*words), verdicts.UNCHECKED, f"In this study {absent}"
                 )
+                values.append(PublishedValue(*words, finding))
     return values
+
+
+def _statement(measure: str, where: str, printed: str) -> str:
+    return f"{measure} = {printed}{f' ({where})' if where else ''}"
 
 
 def _decimals(value: float) -> int:
@@ -59,13 +75,16 @@ def _decimals(value: float) -> int:
 
 
 def _locate(results: Results, name: str, published: Published, levels: dict[str, str]) -> Estimates:
-    estimates = select(results, name, published)
+    with collecting_gaps(results) as gaps:
+        estimates = select(results, name, published)
+    if gaps:  # an average over fewer levels is another quantity
+        raise Absent(gaps[0])
     for factor, level in levels.items():
         estimates = estimates.take(factor, places(results, estimates, factor, [level]))
     pooled = averaged(estimates, published)
     for dim, names in estimates.levels.items():
         if names[1:] and dim not in pooled:
-            raise Absent(f"say which level of {dim} it belongs to, or list {dim} under `average`.")
+            raise Absent(f"{dim} varies. Give its level, or list it under `average`.")
     return estimates
 
 
@@ -73,33 +92,35 @@ def _compare(
     results: Results, cells: Estimates, published: Published, value: float, decimals: int
 ) -> PublishedValue:
     ours = cells.average(list(cells.levels))
-    mean, se = float(ours.mean), float(ours.se)
+    mean, se = float(ours.mean), ours.cautious_se
     where = condition(
         results,
         {dim: names[0] for dim, names in cells.levels.items() if not names[1:]},
     )
     if math.isnan(mean):
-        raise Absent(f"there is no result for {results.label(cells.measure.name)}, {where}.")
+        raise Absent(f"there is no result for {results.label(cells.measure.name)} there.")
 
     # Whether the paper's cells shared their data is not known, so take the larger error: they did.
-    spread = (ours.weights * ours.of_terms(ours.measure.se * np.sqrt(ours.measure.count))).sum()
+    spread = np.nanmean(cells.cautious_se * np.sqrt(cells.count)) if np.isfinite(se) else np.nan
     paper_se = spread / np.sqrt(published.replications or results.spec.paper.replications or np.inf)
-    allowed = verdicts.allowance(ours.se, paper_se, ours.reach(CONFIDENCE)) + 0.5 * 10.0**-decimals
-    vague = verdicts.vague(ours.count, ours.se, paper_se)
+    allowed = verdicts.allowance(se, paper_se, ours.reach(CONFIDENCE)) + 0.5 * 10.0**-decimals
+    vague = verdicts.vague(ours.count, se, paper_se)
     verdict = str(verdicts.consistency(ours.mean - value, allowed, vague))
 
-    label, printed = results.label(cells.measure.name), number(value, decimals)
-    evidence = f"Ours is {with_error(mean, se)}"
+    words = results.label(cells.measure.name), where, number(value, decimals)
+    evidence = f"Ours is {with_error(mean, float(se))}"
     if np.isfinite(allowed):
         evidence += f"; chance and rounding explain a difference of up to {_rough(allowed)}"
+    evidence += "." + " Some replications failed, and are not counted." * bool(ours.failed)
     finding = verdicts.Finding(
-        f"{label} = {printed}{f' ({where})' if where else ''}",
+        _statement(*words),
         verdict,
-        f"{evidence}.{' Not converged.' if ours.unconverged else ''}",
+        evidence + " Not converged." * bool(ours.unconverged),
         published.remark,
         verdicts.assumptions_of(results.spec, published),
     )
-    return PublishedValue(label, where, printed, mean, se, float(allowed), finding)
+    scope = scope_of(cells.measure.name, cells.levels)
+    return PublishedValue(*words, finding, scope, mean, float(se), float(allowed))
 
 
 def _rough(allowed: float | np.ndarray) -> str:
@@ -110,8 +131,9 @@ def published_table(values: list[PublishedValue]) -> Grid:
     def row(value: PublishedValue) -> list[str]:
         decimals = decimals_of(value.mean, value.se)
         ours = number(value.mean, decimals), number(value.se, decimals), _rough(value.allowed)
-        remarks = value.finding.verdict, value.finding.remark
-        return [value.measure, value.condition, value.printed, *ours, *remarks]
+        finding = value.finding
+        remark = finding.remark if value.scope else finding.evidence
+        return [value.measure, value.condition, value.printed, *ours, finding.verdict, remark]
 
     return listing(
         "published",

@@ -117,7 +117,9 @@ class Results:
         status = failed, (failed > 0) & ~self.done.any(axis=1), self.unconverged, self.group
         levels = {d: list(map(level_text, c.to_numpy().tolist())) for d, c in coordinates.items()}
         numeric = {dim for dim, numbers in coordinates.items() if numbers.dtype.kind in "iuf"}
-        return Measure(name, levels, numeric, values, *(np.repeat(each, size) for each in status))
+        binary = bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+        spread = (np.repeat(each, size) for each in status)
+        return Measure(name, levels, numeric, binary, values, *spread)
 
     def own_dims(self, variable: xr.DataArray) -> list[str]:
         return [str(dim) for dim in variable.dims if dim not in (*self.factors, REPLICATION)]

@@ -8,32 +8,44 @@ from psysim.report.ability import ABILITY
 from psysim.report.estimates import Estimates
 from psysim.report.names import MEASURE, position
 from psysim.report.results import Absent, Results
-from psysim.report.spec import Selection
+from psysim.report.spec import Display, Selection
+
+
+@contextmanager
+def collecting_gaps(results: Results) -> Iterator[list[str]]:
+    """Yield a list that ends up with what the block noted as absent, for the caller to word."""
+    start, gaps = len(results.left_out), list[str]()
+    try:
+        yield gaps
+    finally:
+        gaps += dict.fromkeys(results.left_out[start:])
+        del results.left_out[start:]
 
 
 @contextmanager
 def leaving_out(results: Results, part: str) -> Iterator[None]:
     """Note what the cube cannot give for one part of the report, and go on with the others."""
-    start = len(results.left_out)
     try:
-        yield
+        with collecting_gaps(results) as gaps:
+            yield
     except Absent as absent:
-        results.left_out[start:] = [f"{part} is left out: {absent}"]
+        results.left_out.append(f"{part} is left out: {absent}")
     else:
-        gaps = dict.fromkeys(results.left_out[start:])
-        results.left_out[start:] = [f"{part} is incomplete: {gap}" for gap in gaps]
+        results.left_out += [f"{part} is incomplete: {gap}" for gap in gaps]
 
 
 def select(results: Results, name: str, selection: Selection) -> Estimates:
     """Return a measure's cell means in the subset of a selection, not yet averaged."""
     named = [factor for _, factor, _ in selection.named_levels()]
     estimates = Estimates.of(results.measure(name, by_ability=ABILITY in named))
-    known = [*results.cube.dims, *estimates.levels, MEASURE]
+    known = list(estimates.levels)
+    if isinstance(selection, Display):  # its other measures may have other dimensions
+        known += [dim for each in results.arrays for dim in results.own_dims(results.cube[each])]
     settings = results.study.get("settings") or {}
     for key, factor, levels in selection.named_levels():
         if key == "subset" and factor in estimates.levels:
             estimates = estimates.take(factor, places(results, estimates, factor, levels))
-        elif factor in known:
+        elif factor in known or (factor == MEASURE and key not in ("subset", "average")):
             continue
         elif not levels:
             results.left_out.append(_no_factor(factor, known))

@@ -8,7 +8,7 @@ from psysim.report.digits import decimals_of, has_error, number, usual_decimals
 from psysim.report.entries import Entries, Entry, gather, key_of
 from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Cell, Grid, Row
 from psysim.report.names import MEASURE
-from psysim.report.published import PublishedValue, Scope, scope_of
+from psysim.report.published import PublishedValue, scope_of
 from psysim.report.results import Absent, Results
 from psysim.report.selection import level_words, printed_levels
 from psysim.report.spec import Table
@@ -18,8 +18,9 @@ MOST_COLUMNS = 6  # that are placed unasked
 _MOST_CELLS = 500_000
 
 
-def make_table(results: Results, table: Table, published: dict[Scope, PublishedValue]) -> Grid:
+def make_table(results: Results, table: Table, values: list[PublishedValue]) -> Grid:
     entries = gather(results, table)
+    published = {value.scope: value for value in values if value.scope}
     with_published = {measure for measure, _ in published}
 
     def papers_cell(entry: Entry) -> Cell | None:

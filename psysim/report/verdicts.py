@@ -1,4 +1,4 @@
-"""The three verdicts, and the test of whether our run and a paper's can have one true value."""
+"""The verdicts, and the test of whether our run and a paper's can have one true value."""
 
 from dataclasses import dataclass, field
 
@@ -9,6 +9,7 @@ from psysim.report.spec import Claim, Published, Report
 HOLDS = "holds"
 FAILS = "does not hold"
 UNDECIDED = "too few replications to tell"
+IN_PART = "checked in part"
 UNCHECKED = "not checked"
 
 # Agreement with a paper means little when our own error is so many times the paper's.
@@ -37,9 +38,8 @@ def allowance(se: np.ndarray, paper_se: np.ndarray, reach: np.ndarray) -> np.nda
 
 
 def consistency(gap: np.ndarray, allowed: np.ndarray, too_vague: np.ndarray) -> np.ndarray:
-    return np.select(
-        [np.isnan(allowed), np.abs(gap) > allowed, too_vague], [UNDECIDED, FAILS, UNDECIDED], HOLDS
-    )
+    refuted = np.isinf(gap) | (np.abs(gap) > allowed)
+    return np.select([refuted, np.isnan(allowed) | too_vague], [FAILS, UNDECIDED], HOLDS)
 
 
 def vague(count: np.ndarray, se: np.ndarray, paper_se: np.ndarray) -> np.ndarray:

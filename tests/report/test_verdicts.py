@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
 import pytest
+from scipy import stats
 
 from psysim.report.claims import judge_claims
+from psysim.report.estimates import Estimates
 from psysim.report.published import compare_published
 from psysim.report.results import Results
-from psysim.report.verdicts import FAILS, HOLDS, UNCHECKED, UNDECIDED
+from psysim.report.verdicts import FAILS, HOLDS, IN_PART, UNCHECKED, UNDECIDED
 from tests.report.cubes import exclude, fail, make_cube
 
 TRUTH = {
@@ -116,8 +120,10 @@ def test_the_papers_error_serves_as_margin_and_can_excuse_a_failure():
     assert judged(near, paper=1).verdict == HOLDS
     assert judged(near, paper=100).verdict == FAILS
     above = constant("above", "level", 0.33)
-    assert "(1 replication) could have missed" in judged(above, paper=1).evidence
-    assert "could not have missed" in judged(above, paper=100).evidence
+    # One run has an SD of 0.028, and exceeds 0.33 in a cell about 14% of the time.
+    evidence = judged(above, paper=1, replications=4000).evidence
+    assert re.search(r"\(1 replication\) would miss this at most about 1[345]%", evidence)
+    assert "would miss this under 1%" in judged(above, paper=100).evidence
 
 
 def test_evidence_names_the_cell_that_fails():
@@ -168,6 +174,8 @@ def test_an_infinite_result_refutes_a_bound():
         along("rises", "gone"),
         along("rises", "rising", measure="y"),
         along("rises", "rising", factor="slip"),
+        along("rises", "rising", subset={"replication": 1}),
+        along("rises", "rising", subset={"measure": "y"}),
     ],
     ids=str,
 )
@@ -177,10 +185,83 @@ def test_a_claim_about_what_the_study_lacks_is_not_checked(claim):
     assert len(results.left_out) == 1
 
 
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (pair("beats", "steep", "rising", "gone", better="higher"), IN_PART),
+        (pair("beats", "rising", "steep", "gone", better="higher"), FAILS),
+        (along("rises", ["rising", "gone"]), IN_PART),
+        (along("rises", "rising", average="slip"), IN_PART),
+        (along("rises", "rising", measure=["x", "never"]), IN_PART),
+        (along("rises", "rising", measure="patchy", levels=[100, 400]), HOLDS),
+        (constant("above", "rising", 0, measure="patchy"), IN_PART),
+        (constant("above", ["negative", "gone"], 0, average="method"), IN_PART),
+    ],
+    ids=str,
+)
+def test_a_claim_does_not_hold_on_part_of_what_it_names(claim, verdict):
+    cube = claiming(claim)
+    results = Results(cube.assign(never=cube.x * np.nan, patchy=cube.x.where(cube.n != 200)))
+    assert judge_claims(results)[0].verdict == verdict
+    assert bool(results.left_out) == (verdict != HOLDS)
+
+
+def test_a_trend_whose_end_is_excluded_is_not_passed_over():
+    cube = claiming(along("rises", ["rising", "peaked"]))
+    exclude(cube, {"method": "peaked", "n": 400})
+    finding = judge_claims(Results(cube))[0]
+    assert finding.verdict == IN_PART
+    assert "(method: peaked)" in finding.evidence
+
+
+def test_every_published_value_gets_a_verdict():
+    cell = {"method": "level", "n": 100}
+    entries = [
+        {"measure": "x", "subset": cell, "values": 0.3},
+        {"measure": "x", "subset": cell, "values": 0.9},
+        {"measure": "y", "subset": cell, "values": 0.3},
+        {"measure": "x", "subset": cell | {"n": 150}, "values": 0.3},
+        {"measure": "x", "subset": cell | {"n": [100, 150]}, "average": "n", "values": 0.3},
+        {"measure": "x", "values": 0.3},
+        {"measure": "endless", "subset": cell, "values": 0.3},
+    ]
+    cube = study({"published": entries})
+    values = compare_published(Results(cube.assign(endless=cube.x * np.inf)))
+    assert [value.finding.verdict for value in values] == [HOLDS, FAILS, *[UNCHECKED] * 4, FAILS]
+
+
+def test_each_published_measure_has_its_own_decimals():
+    entry = {"columns": {"measure": ["x", "y"]}, "values": [0.024, 19.7]}
+    cube = make_cube(
+        {}, {"x": lambda *_: 0.024, "y": lambda *_: 19.73}, 9, [], {"published": [entry]}
+    )
+    assert [value.finding.verdict for value in compare_published(Results(cube))] == [HOLDS, HOLDS]
+
+
+@pytest.mark.parametrize(("replications", "verdict"), [(30, UNDECIDED), (1000, FAILS)])
+def test_a_rare_event_that_never_came_up_is_not_ruled_out(replications, verdict):
+    """A rate of 0.05 gives no event in 30 replications one time in five."""
+    report = {
+        "paper": {"replications": 1000},
+        "published": [{"measure": "x", "values": 0.052}],
+        "claims": [{"text": "", "measure": "x", "kind": "near", "value": 0.05, "margin": 0.01}],
+    }
+    results = Results(make_cube({}, {"x": lambda *_: 0}, replications, report=report))
+    assert judge_claims(results)[0].verdict == verdict
+    assert compare_published(results)[0].finding.verdict == verdict
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.1, 0.2, 0.5])
+def test_intervals_for_verdicts_cover_a_rate(rate):
+    events = {"x": lambda c, s, own: own < stats.norm.ppf(rate)}
+    rates = Estimates.of(Results(make_cube({"trial": list(range(4000))}, events)).measure("x"))
+    assert np.mean(np.abs(rates.mean - rate) < rates.cautious_se * rates.reach(0.95)) > 0.935
+
+
 def published(value, paper, **options):
     entry = {"measure": "x", "subset": {"method": "level", "n": 100}, "values": value}
     cube = study({"published": [entry], "paper": {"replications": paper}}, **options)
-    return next(iter(compare_published(Results(cube)).values())).finding.verdict
+    return compare_published(Results(cube))[0].finding.verdict
 
 
 def test_a_published_value_is_allowed_its_own_error_and_rounding():
@@ -199,5 +280,5 @@ def test_values_from_the_same_process_reproduce_99_times_in_100():
     entry = {"measure": "x", "rows": {"cell": cells}, "values": values}
     report = {"published": [entry], "paper": {"replications": 4}}
     cube = make_cube({"cell": cells}, {"x": lambda c, s, own: own}, 15, report=report)
-    verdicts = [value.finding.verdict for value in compare_published(Results(cube)).values()]
+    verdicts = [value.finding.verdict for value in compare_published(Results(cube))]
     assert 1 <= verdicts.count(FAILS) <= 14
