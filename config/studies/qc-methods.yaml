@@ -32,24 +32,24 @@ report:
       The Q-matrix is that of Ma and de la Torre (2016).
     replications: 30
   assumptions:
-    - {name: profiles, text: All 32 profiles are equally likely (`population`).}
+    - {name: profiles, text: All 32 profiles are equally likely (setting population).}
     - name: slips
       text: >-
-        A score slips to an adjacent one, either way with equal chance (`slip_rule`). The paper
+        A score slips to an adjacent one, either way with equal chance (setting slip_rule). The paper
         cites a rule of Zhang, Bao and Guo that our copy does not spell out. The choice matters:
         the other rules on offer lower MDD's PMR at slip 0.3 by 0.05 to 0.08.
     - name: ties
       text: >-
-        Of several equally near profiles MDD takes one at random (`ties`); taking the first would
+        Of several equally near profiles MDD takes one at random (setting ties); taking the first would
         favour non-mastery. The table of ties shows how often that happens.
     - name: matrix
       text: >-
-        seq-GDINA is fitted with the cumulative Q-matrix (`step_needs`) and takes the most probable
+        seq-GDINA is fitted with the cumulative Q-matrix (setting step_needs) and takes the most probable
         profile. With each step's own row it stays far below MDD, because slipped ideal scores do
         not follow that model.
     - name: start
       text: >-
-        EM starts once, from probabilities that rise with mastery from 0.2 to 0.8 (`start`). In
+        EM starts once, from probabilities that rise with mastery from 0.2 to 0.8 (setting start). In
         small samples the result depends on the start, and this one narrows MDD's lead. The paper
         used the R package GDINA, which starts at random.
     - name: margin

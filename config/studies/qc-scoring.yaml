@@ -29,15 +29,15 @@ report:
       The Q-matrix is that of Ma and de la Torre (2016).
     replications: 30
   assumptions:
-    - {name: profiles, text: All 32 profiles are equally likely (`population`).}
+    - {name: profiles, text: All 32 profiles are equally likely (setting population).}
     - name: slips
       text: >-
-        A score slips to an adjacent one, either way with equal chance (`slip_rule`). The paper
+        A score slips to an adjacent one, either way with equal chance (setting slip_rule). The paper
         cites a rule of Zhang, Bao and Guo that our copy does not spell out. The choice matters:
         the other rules on offer lower the sequential PMR at slip 0.3 by 0.05 to 0.08.
     - name: ties
       text: >-
-        Of several equally near profiles MDD takes one at random (`ties`); taking the first would
+        Of several equally near profiles MDD takes one at random (setting ties); taking the first would
         favour non-mastery. The table of ties shows how often that happens.
     - name: margin
       text: >-

@@ -132,6 +132,7 @@ def _expect(
     """Fill the parts of `Expected` (Bock and Aitkin, 1981). Return whether anyone was left out.
 
     A first sweep over the classes sums L_i, and a second shares each person out among them.
+    The sweeps meet in the last tile, which is visited once.
     """
     tiles, steps, _ = groups.shape
     persons, chunks = nodes.shape
@@ -139,8 +140,8 @@ def _expect(
     for person in range(persons):
         likelihood[person] = 0.0
     store(table, 0, spread(1.0))
-    for sweep in range(2 * tiles):
-        tile = sweep % tiles
+    for turn in range(2 * tiles - 1):
+        tile = turn % tiles
         for step in range(steps):
             for lane in range(WIDTH):
                 passing = probability[groups[tile, step, lane]]
@@ -148,7 +149,7 @@ def _expect(
         for node in range(1 + 2 * steps, len(links)):
             store(table, node, load(table, links[node, 0]) * load(table, links[node, 1]))
 
-        if sweep < tiles:
+        if turn < tiles - 1:
             for person in range(persons):
                 joint = load(prior, tile)
                 for chunk in range(chunks):
@@ -160,12 +161,15 @@ def _expect(
             store(counts, node, spread(0.0))
         pulled = bent = spread(0.0)
         for person in range(persons):
+            ratio = load(table, nodes[person, 0])
+            for chunk in range(1, chunks):
+                ratio = ratio * load(table, nodes[person, chunk])
+            if turn == tiles - 1:
+                likelihood[person] += total(ratio * load(prior, tile))
             if likelihood[person] < _UNDERFLOW:
                 underflow = True
                 continue
-            ratio = spread(1 / likelihood[person])
-            for chunk in range(chunks):
-                ratio = ratio * load(table, nodes[person, chunk])
+            ratio = ratio * (1 / likelihood[person])
             for chunk in range(chunks):
                 store(counts, nodes[person, chunk], load(counts, nodes[person, chunk]) + ratio)
             pulled, bent = pulled + ratio, bent + ratio * load(prior, tile) * ratio

@@ -20,6 +20,7 @@ from psysim.cdm.profiles import all_profiles, pack
 from psysim.errors import InputError
 from psysim.protocol import Settings
 
+Kind = Literal["uniform", "independent", "correlated", "clustered", "higher-order"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Correlation = Annotated[float, Field(ge=-1, le=1)]
 
@@ -27,20 +28,18 @@ Correlation = Annotated[float, Field(ge=-1, le=1)]
 class Population(Settings):
     """How mastery is spread among examinees."""
 
-    population: Literal["uniform", "independent", "correlated", "clustered", "higher-order"] = (
-        "uniform"
-    )
+    population: Kind | None = None
     """`uniform`: every allowed profile is as likely. `independent`, `correlated`, `clustered`:
     an attribute is mastered where a normal variable passes a threshold. `higher-order`: attributes
-    are independent given a normal trait, with a logistic link."""
+    are independent given a normal trait, with a logistic link. By default `uniform`, or what
+    `correlation` or `prevalence` imply."""
     correlation: Correlation | tuple[tuple[Correlation, ...], ...] | None = None
     """Of the normal variables: one number (0.7 unless given), or a whole matrix. In a `clustered`
-    population, inside each cluster. Given alone, it makes the population `correlated`."""
+    population, inside each cluster."""
     clusters: int = Field(3, ge=1)
     """The number of independent clusters of neighbouring attributes, if `clustered`."""
     prevalence: Share | tuple[Share, ...] = 0.5
-    """The share who master an attribute: one number, or one for each. Other than 0.5, it makes a
-    `uniform` population `independent`."""
+    """The share who master an attribute: one number, or one for each."""
     trait_slope: Annotated[float, Field(ge=0, le=10)] = 1.5
     """The slope of each attribute's log-odds on the trait, if `higher-order`."""
     hierarchy: Hierarchy | None = None
@@ -48,23 +47,25 @@ class Population(Settings):
     population is `uniform`, an attribute drawn without its prerequisites is not mastered."""
 
     @model_validator(mode="after")
-    def _correlation_makes_sense(self) -> Self:
+    def _makes_sense(self) -> Self:
         if isinstance(rows := self.correlation, tuple):
             if not rows or any(len(row) != len(rows) for row in rows):
                 raise ValueError("correlation: a matrix must be square")
             if not np.allclose(rows, np.transpose(rows)) or not np.allclose(np.diag(rows), 1):
                 raise ValueError("correlation: a matrix must be symmetric, with 1 on its diagonal")
-        if self.correlation and self.population in {"independent", "higher-order"}:
-            raise ValueError(f"the population {self.population!r} takes no correlation")
+        if self.correlation and self.kind not in {"correlated", "clustered"}:
+            raise ValueError(f"the population {self.kind!r} takes no correlation")
+        if self.prevalence != 0.5 and self.kind == "uniform":
+            raise ValueError("the population 'uniform' takes no prevalence; use 'independent'")
         return self
 
     @property
-    def kind(self) -> str:
-        if self.population == "uniform" and self.correlation:
+    def kind(self) -> Kind:
+        if self.population:
+            return self.population
+        if self.correlation is not None:
             return "correlated"
-        if self.population == "uniform" and self.prevalence != 0.5:
-            return "independent"
-        return self.population
+        return "uniform" if self.prevalence == 0.5 else "independent"
 
 
 def draw_profiles(

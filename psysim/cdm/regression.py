@@ -4,7 +4,7 @@ import numpy as np
 
 from psysim.cdm.links import Link
 
-_RIDGE = 1e-6  # holds a coefficient still where no data bear on it
+_RIDGE = 1e-6  # holds a coefficient still where no data bear on it; it grows with the information
 _SLACK = 1e-11
 
 
@@ -36,7 +36,7 @@ class Regressions:
         weight = slope / (probability * (1 - probability))
         gradient = ((passes - trials * probability) * weight) @ self.design
         information = (self.design.T * (trials * slope * weight)[:, None]) @ self.design
-        information += self._ridge
+        information += self._ridge * (1 + 1e-6 * information.max(axis=(1, 2), keepdims=True))
         self._root = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
         free_step = self._root @ (gradient[:, None] @ self._root).swapaxes(1, 2)
         step = self.project(coefficients + free_step[:, :, 0]) - coefficients

@@ -12,6 +12,7 @@ from psysim.cdm.models import on_bound
 from psysim.cdm.posterior import Parameters, posteriors
 from psysim.cdm.qmatrix import step_outcomes
 
+MAX_PARAMETERS = 4096
 _MOST_FREE_CLASSES = 1024
 
 
@@ -19,13 +20,15 @@ def standard_errors(scores: np.ndarray, fit: Fit) -> np.ndarray:
     """Return the standard error of each pass probability.
 
     It is NaN where the data do not determine the probability, and where that lies on a bound.
+    With more than MAX_PARAMETERS item parameters all are NaN.
     """
     layout, probability = fit.items.layout, fit.items.probability
     inside = ~on_bound(probability)
-    if layout.model in LINKS:
-        groups, derivatives = np.arange(layout.size), _additive_derivatives(fit)
-    else:
-        groups, derivatives = np.flatnonzero(inside & (fit.estimated)), None
+    additive = layout.model in LINKS
+    groups = np.flatnonzero(fit.estimated & (inside | additive))
+    if ((layout.widths + 1).sum() if additive else len(groups)) > MAX_PARAMETERS:
+        return np.full(layout.size, np.nan)
+    derivatives = _additive_derivatives(fit)[groups] if additive else None
     information = _information(scores, fit, groups, derivatives)
 
     # The ridge lets a singular matrix be inverted, and gives what is not identified a huge error.

@@ -96,10 +96,6 @@ class Sample:
     def q(self) -> QMatrix:
         return self.items.q
 
-    @property
-    def population(self) -> Population:
-        return self.settings
-
 
 def draw_truth(
     rng: np.random.Generator, settings: DiagnosisData
@@ -136,19 +132,28 @@ def check_data(settings: DiagnosisData) -> QMatrix:
 
 
 def export(data: Sample) -> dict[str, "pd.DataFrame"]:
-    """Return the data as tables, laid out as `psysim fit` reads them."""
-    import pandas as pd
-
-    q, ids = data.q, pd.RangeIndex(1, len(data.scores) + 1, name="id")
-    rows = {"item": np.array(q.items)[q.step_item], "step": q.step_numbers}
-    steps = pd.MultiIndex.from_frame(pd.DataFrame(rows).iloc[:, : 1 + q.has_steps])
-    tables = {
-        "responses": pd.DataFrame(data.scores, ids, list(q.items), "Int8").mask(data.scores < 0),
-        "q": pd.DataFrame(q.needs.astype(int), steps, list(q.attributes)),
-        "truth": pd.DataFrame(data.profiles.astype(int), ids, list(q.attributes)),
-    }
+    """Return the answers, the Q-matrix, the true profiles and any true pass probabilities."""
+    tables = answer_tables(data.scores, data.q)
+    mastery = dict(zip(data.q.attributes, data.profiles.T.astype(int), strict=True))
+    tables["truth"] = tables["responses"].iloc[:, :1].assign(**mastery)
     if isinstance(data.items, ItemModel):
         layout = data.items.layout
-        columns = {"pattern": layout.patterns(), "probability": data.items.probability}
-        tables["items"] = pd.DataFrame(columns, steps[layout.step_of])
-    return {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}
+        steps = tables["q"].iloc[layout.step_of, : 1 + data.q.has_steps]
+        tables["items"] = steps.assign(
+            pattern=layout.patterns(), probability=data.items.probability
+        )
+    return tables
+
+
+def answer_tables(scores: np.ndarray, q: QMatrix) -> dict[str, "pd.DataFrame"]:
+    """Return answers and Q-matrix, laid out as `psysim fit` reads them."""
+    import pandas as pd
+
+    ids = pd.RangeIndex(1, len(scores) + 1, name="id")
+    responses = pd.DataFrame(scores, ids, list(q.items), "Int8").mask(scores < 0)
+    steps = {"step": q.step_numbers} if q.has_steps else {}
+    needs = dict(zip(q.attributes, q.needs.T.astype(int), strict=True))
+    return {
+        "responses": responses.reset_index(allow_duplicates=True),
+        "q": pd.DataFrame({"item": np.array(q.items)[q.step_item], **steps, **needs}),
+    }

@@ -114,7 +114,7 @@ def test_any_correlation_matrix_gives_normal_orthant_probabilities():
     assert_frequencies(pack(drawn), np.array(orthants))
 
 
-@pytest.mark.parametrize("kind", ["uniform", "correlated", "higher-order"])
+@pytest.mark.parametrize("kind", [None, "correlated", "higher-order"])
 def test_prevalences_are_as_asked(kind):
     population = Population(population=kind, prevalence=(0.2, 0.5, 0.9))
     found = profile_probabilities(population, NAMES[:3]) @ all_profiles(3)
