@@ -32,8 +32,8 @@ def simulate(examinees=2000, attributes=15, items=30, model="dina", missing=0.0,
     return generate_data(np.random.default_rng(8086), settings)
 
 
-def fit(data, iterations=3000, **settings):
-    sampling = Sampling(iterations=iterations, chains=1, **settings)
+def fit(data, iterations=3000, chains=1, **settings):
+    sampling = Sampling(iterations=iterations, chains=chains, **settings)
     return sample(data.scores, data.q, data.items.layout.model, sampling, np.random.default_rng(1))
 
 
@@ -117,12 +117,12 @@ def processes() -> Iterator[Row]:
         return timed_command(sys.executable, "-c", code, cwd=Path(__file__).parents[1], **options)
 
     for name, work in {
-        "K = 50, 100 items, 100,000 examinees": "simulate(100_000, 50, 100), 150",
-        "the same, Dirichlet": "simulate(100_000, 50, 100), 30, prior='dirichlet'",
-        "K = 15, 1,000,000 examinees": "simulate(1_000_000), 150",
+        "K = 50, 100 items, 100,000 examinees": "simulate(100_000, 50, 100), 60, 4",
+        "the same, Dirichlet": "simulate(100_000, 50, 100), 12, 4, prior='dirichlet'",
+        "K = 15, 1,000,000 examinees": "simulate(1_000_000), 60, 4",
     }.items():
         seconds, peak = python(f"fit({work})")
-        note = f"peak {peak:.0f} MB; a short chain, with start-up and data generation"
+        note = f"peak {peak:.0f} MB; 4 short chains, with start-up and data generation"
         yield Row(f"A whole process: {name}", seconds, note=note)
 
     with TemporaryDirectory() as name:

@@ -105,6 +105,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
     - name: attributes
       caption: The share of attributes that are right, with 2000 examinees.
@@ -113,6 +114,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
     - name: items
       caption: The error of the item parameters, with 2000 examinees.
@@ -121,6 +123,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
   claims:
     - text: >-
@@ -171,4 +174,6 @@ report:
       better: higher
       margin: 0.01
       subset: {population: independent}
-      remark: With δ = 1 and 15 attributes the prior all but states this population, prevalences included.
+      remark: >-
+        With δ = 1 and 15 attributes the prior all but states this population, prevalences
+        included, while the higher-order prior has to learn them from 30 items.

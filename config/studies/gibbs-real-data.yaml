@@ -18,6 +18,9 @@ sources:
     url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/timss07_skill_qmatrix.rda
     sha256: dc02793cc17ba48046e1bee514185a25e042ab5bab389f8b2343c605f05e8800
 
+settings:
+  max_iterations: 27000
+
 factors:
   data:
     fraction: {responses: fraction_data.rda, q: fraction_qmatrix.rda}
@@ -46,11 +49,11 @@ report:
     - Guessing and slipping have Beta(1, 1) priors. G-DINA has a probit link and is fully monotone.
     - >-
       Four chains run until R-hat is at most 1.01 and the effective sample size at least 400 for
-      every item parameter and prevalence, or to 81,000 iterations. The first third is discarded.
+      every item parameter and prevalence, or to 27,000 iterations. The first third is discarded.
   notes:
     - >-
-      Both Q-matrices measure some attributes only together with others, so several posteriors have
-      more than one mode, and their chains do not converge within the limit. Those results are marked.
+      Both Q-matrices measure most attributes only together with others. The data then say little
+      about some parameters, and many chains do not converge. Those results are marked.
     - For G-DINA, guessing is P(0), with none of an item's attributes, and slipping is 1 − P(1).
     - >-
       Fraction subtraction: 536 students, 20 items. Collected by K. K. Tatsuoka (1984, 1990) and
@@ -74,12 +77,18 @@ report:
     prevalence: Prevalence
     trait_slope: Slope
     trait_intercept: Intercept
-    guess_sd: the posterior SD
-    slip_sd: the posterior SD
-    probability_sd: the posterior SD
-    prevalence_sd: the posterior SD
-    trait_slope_sd: the posterior SD
-    trait_intercept_sd: the posterior SD
+    guess_sd: posterior SDs
+    slip_sd: posterior SDs
+    probability_sd: posterior SDs
+    prevalence_sd: posterior SDs
+    trait_slope_sd: posterior SDs
+    trait_intercept_sd: posterior SDs
+    guess_lower: the posterior's 2.5% point
+    guess_upper: its 97.5% point
+    slip_lower: the posterior's 2.5% point
+    slip_upper: its 97.5% point
+    prevalence_lower: the posterior's 2.5% point
+    prevalence_upper: its 97.5% point
     converged: Converged
     rhat: Largest R-hat
     ess: Least ESS
@@ -97,6 +106,10 @@ report:
     prevalence: prevalence_sd
     trait_slope: trait_slope_sd
     trait_intercept: trait_intercept_sd
+  intervals:
+    guess: [guess_lower, guess_upper]
+    slip: [slip_lower, slip_upper]
+    prevalence: [prevalence_lower, prevalence_upper]
   tables:
     - name: convergence
       caption: Convergence of the item parameters and prevalences.

@@ -98,6 +98,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
     - name: attributes
       caption: The share of attributes that are right.
@@ -105,6 +106,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
     - name: items
       caption: The error of the item parameters.
@@ -112,6 +114,7 @@ report:
       x: population
       lines: prior
       rows: attributes
+      separate: attributes
       columns: model
   claims:
     - text: >-
@@ -162,4 +165,6 @@ report:
       better: higher
       margin: 0.01
       subset: {population: independent}
-      remark: With δ = 1 and 15 attributes the prior all but states this population, prevalences included.
+      remark: >-
+        With δ = 1 and 15 attributes the prior all but states this population, prevalences
+        included, while the higher-order prior has to learn them from 30 items.

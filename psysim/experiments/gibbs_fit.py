@@ -1,7 +1,7 @@
 """A Gibbs sampler's estimates and traces on recorded answers."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import xarray as xr
@@ -11,10 +11,14 @@ from psysim.cdm.gibbs.posterior import Posterior, Variable, summarize
 from psysim.cdm.gibbs.sampler import sample
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.qmatrix import QMatrix
+from psysim.experiments.diagnosis_data import answer_tables
 from psysim.experiments.diagnosis_measures import Measures
 from psysim.io.qmatrices import read_q
 from psysim.io.responses import read_responses
 from psysim.protocol import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TRACE_POINTS = 150
 
@@ -40,6 +44,10 @@ def generate(rng: np.random.Generator, files: Recorded) -> tuple[np.ndarray, QMa
     return read_responses(files.responses, q.items, q.highest_scores).scores, q
 
 
+def export(data: tuple[np.ndarray, QMatrix]) -> dict[str, "pd.DataFrame"]:
+    return answer_tables(*data)
+
+
 def check(files: Recorded, fitted: Fitted, sampling: Sampling) -> None:
     _, q = generate(np.random.default_rng(0), files)
     check_sampling(q, fitted.model, sampling)
@@ -58,9 +66,8 @@ def analyse(
         "trace": _traces(posterior, variables),
     }
     for name, (dimension, labels, draws) in variables.items():
-        summary = summarize(draws)
-        measures[name] = xr.DataArray(summary.mean, {dimension: labels})
-        measures[f"{name}_sd"] = xr.DataArray(summary.sd, {dimension: labels})
+        for suffix, values in zip(("", "_sd", "_lower", "_upper"), summarize(draws), strict=True):
+            measures[name + suffix] = xr.DataArray(values, {dimension: labels})
     return measures
 
 

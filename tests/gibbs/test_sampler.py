@@ -65,12 +65,12 @@ def test_step_scores_lie_close_to_the_estimates_of_gdina(shared):
     posterior = fit_folder(folder, "gdina", prior="dirichlet", shrink_from=13, **UNCONSTRAINED)
     gaps = abs(posterior.items.probability - reference_probabilities(folder, posterior.layout))
     assert gaps[posterior.item_summary.sd < 0.04].mean() < 0.015
-    persons = pd.read_csv(folder / "persons.csv")
-    assert abs(posterior.mastery - persons.iloc[:, 1:-1].to_numpy()).mean() < 0.015
+    theirs = pd.read_csv(folder / "persons.csv").iloc[:, 1:-1].to_numpy()
+    assert abs(posterior.mastery - theirs).mean() < 0.015
 
     truth = pd.read_csv(folder / "truth.csv").iloc[:, 1:].to_numpy()
     by_default = fit_folder(folder, "gdina", iterations=900, chains=1).mastery > 0.5
-    assert (by_default == truth).mean() > ((persons.iloc[:, 1:-1] > 0.5) == truth).mean(None) - 0.01
+    assert (by_default == truth).mean() > ((theirs > 0.5) == truth).mean() - 0.01
 
 
 @pytest.mark.parametrize("model", ["dina", "gdina"])

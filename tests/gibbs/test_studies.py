@@ -41,6 +41,7 @@ def test_recorded_answers_give_labelled_estimates_and_traces(tmp_path):
     pd.DataFrame(scores, columns=q.items).iloc[:, ::-1].to_csv(files.responses, index_label="id")
     pd.DataFrame(q.needs * 1, q.items, q.attributes).to_csv(files.q, index_label="item")
     data = gibbs_fit.generate(rng, files)
+    assert (gibbs_fit.export(data)["responses"][list(q.items)].to_numpy(int) == scores).all()
     found = gibbs_fit.analyse(data, rng, gibbs_fit.Fitted(), Sampling(iterations=300))
     assert found["probability"].values == pytest.approx(items.probability, abs=0.15)
     assert found["slip"].sel(item="I12") + found["probability"].sel(

@@ -7,8 +7,8 @@ import numpy as np
 
 from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
 from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
-from psysim.cdm.hierarchy import allowed_profiles
-from psysim.cdm.models import ItemModel
+from psysim.cdm.hierarchy import allowed_profiles, supported
+from psysim.cdm.models import ItemModel, in_blocks
 from psysim.cdm.posterior import classify
 from psysim.cdm.profiles import pack
 
@@ -50,6 +50,7 @@ class Posterior:
     def __init__(self, scores: np.ndarray, chains: list[Chain], convergence: Convergence) -> None:
         problem = chains[0].problem
         self._scores, self.convergence = scores, convergence
+        self._prerequisites = problem.prerequisites
         self.layout, self.delta = problem.layout, problem.delta
         self.prior = "higher-order" if problem.delta is None else "dirichlet"
         self.chains, self.iterations = len(chains), chains[0].iterations
@@ -91,9 +92,11 @@ class Posterior:
 
         The most probable of all profiles is taken at the posterior means of the parameters.
         """
-        if not self.joint:
-            return self.mastery > 0.5
-        return classify(self._scores, self).profile
+        if self.joint:
+            return classify(self._scores, self).profile
+        # Monte Carlo error could put an attribute just above 0.5, and its prerequisite just below.
+        blocks = in_blocks(self.mastery > 0.5)
+        return np.concatenate([supported(block, self._prerequisites) for block in blocks])
 
     def variables(self) -> dict[str, Variable]:
         """Return the draws of every parameter, by name.
