@@ -1,20 +1,15 @@
 """Types with which an experiment declares its settings."""
 
-import importlib
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from hashlib import sha256
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
 from psysim.errors import InputError, suggest
+from psysim.own_modules import import_file
 from psysim.validation import explain
 
 
@@ -71,34 +66,3 @@ class OwnFunction:
         cls, _source: Any, _handler: GetCoreSchemaHandler
     ) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(cls._parse)
-
-
-_own_folders: set[Path] = set()
-
-
-@cache
-def import_file(file: Path) -> ModuleType:
-    """Import a user's Python file, which may import the modules beside it."""
-    if not file.is_file():
-        raise InputError(f"{file}: no such file")
-    use_own_folder(file.resolve().parent)
-    name = f"psysim_own_{sha256(bytes(file.resolve())).hexdigest()[:16]}"
-    spec = spec_from_file_location(name, file.resolve())
-    assert spec and spec.loader
-    module = sys.modules[name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def use_own_folder(folder: Path) -> None:
-    """Let `import` find this folder's modules, and not namesakes from another study or edit."""
-    if sys.path[0] == str(folder):
-        return
-    others = _own_folders - {folder}
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__") if others else None
-        if file and not name.startswith("psysim_own_") and others & set(Path(file).parents):
-            del sys.modules[name]
-    _own_folders.add(folder)
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if Path(entry) not in _own_folders)]
-    importlib.invalidate_caches()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import psysim
-from psysim.protocol import import_file
+from psysim.own_modules import import_file
 from psysim.runs.config import PROJECT
 from psysim.runs.loading import load_study
 

@@ -1,5 +1,6 @@
 """The `psysim` command. Each command imports what it needs only when it runs."""
 
+import os
 import sys
 
 import typer
@@ -19,8 +20,18 @@ app.add_typer(own_data.app)
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["replay"], ["export"], ["verify"]):
+        _take_workers_hash_seed()
     try:
         app()
     except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _take_workers_hash_seed() -> None:
+    """Start again as a worker would, for own code whose result depends on a set's order."""
+    from psysim.study.seeds import HASH_SEED
+
+    if os.name == "posix" and not HASH_SEED.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | HASH_SEED)

@@ -80,11 +80,10 @@ def find_study(study: str | os.PathLike[str]) -> Path:
     name, built_in = os.fspath(study), built_in_studies()
     if absolute(name).is_file():
         return absolute(name)
-    if name in built_in:
-        return built_in[name]
+    # The user's copy of a built-in study comes first.
     own = {f.stem: f for folder in ("config/studies", ".") for f in Path(folder).glob("*.y*ml")}
-    if name in own:
-        return absolute(own[name])
+    if name in built_in | own:
+        return absolute((built_in | own)[name])
     if Path(name).suffix in {".yaml", ".yml"} or len(Path(name).parts) > 1:
         near = suggest(Path(name).name, (file.name for file in Path(name).parent.glob("*.y*ml")))
         raise InputError(f"{name}: no such file.{' ' + near if near.startswith('Did') else ''}")

@@ -47,7 +47,7 @@ class Run:
         self.display = Display()
         self.stop = threading.Event()
         self.failures: dict[str, str] = {}  # of single replications, by study
-        self._home, self._client = Path.cwd(), client
+        self._client = client
         self._studies: dict[str, Study] = {}
         self._shared: dict[str, Any] = {}
         self._cleanup = ExitStack()
@@ -129,7 +129,7 @@ class Run:
         config = self.config
         scheduler = self._client or config.scheduler
         queue = config.cluster.model_dump() if config.cluster else None
-        options = config.cores, scheduler, queue, self._home, self.state, self.display.say
+        options = config.cores, scheduler, queue, self.state, self.display.say
         return self._one("cluster", lambda: Cluster(*options))
 
     def _one(self, name: str, make: Any) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from psysim.errors import InputError
-from psysim.runs.config import Config, find_studies
+from psysim.runs.config import Config, built_in_studies, find_studies
 from psysim.runs.loading import load_study
 from psysim.runs.receipts import is_current
 from psysim.runs.run import CACHE, lock_results
@@ -59,11 +59,14 @@ def clean(config: Config) -> str:
         with closing(Cache(file)) as cache:
             before, cells, studies = file.stat().st_size, set[bytes](), set[str]()
             for name, record in cache.records().items():
-                if not Path(record["file"]).exists():
+                places = [config.state / path for path in record["paths"]]
+                places += [built_in_studies()[name]] if name in built_in_studies() else []
+                study_file = next((place for place in places if place.exists()), None)
+                if study_file is None:
                     continue
                 studies.add(name)
                 try:
-                    cells |= load_study(Path(record["file"]), config.state).index_of.keys()
+                    cells |= load_study(study_file, config.state).index_of.keys()
                 except InputError as error:
                     display.say(f"Keeping all that {name} last used, as it cannot be read: {error}")
                     cells |= set(map(bytes.fromhex, record["cells"]))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,7 +56,7 @@ class Block:
         return block
 
 
-def length(axis: tuple[Any, ...] | int) -> int:
+def length(axis: Sized | int) -> int:
     return axis if isinstance(axis, int) else len(axis)
 
 

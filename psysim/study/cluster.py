@@ -20,6 +20,7 @@ from distributed import Client, LocalCluster
 from psysim.errors import InputError, RunError
 from psysim.study.environment import installation
 from psysim.study.job_queues import ONE_THREAD, queue_cluster
+from psysim.study.seeds import HASH_SEED
 from psysim.study.worker import refuse_if_foreign
 
 CONNECT_SECONDS = 10
@@ -40,6 +41,7 @@ _OWN_CLUSTER = {
         "MALLOC_TRIM_THRESHOLD_": 2**28,
         "MALLOC_MMAP_THRESHOLD_": 2**25,
         **ONE_THREAD,
+        **HASH_SEED,
     },
 }
 
@@ -52,12 +54,11 @@ class Cluster:
         cores: int | None,
         scheduler: str | Client | None,
         queue: dict[str, Any] | None,
-        home: Path,
         state: Path,
         say: Callable[[str], None],
     ) -> None:
         self._cores, self._scheduler, self._queue = cores, scheduler, queue
-        self._home, self._state, self._say = home, state, say
+        self._state, self._say = state, say
         self._lock = threading.Lock()
         self._cleanup = ExitStack()
         self._client: Client | None = None
@@ -128,7 +129,7 @@ class Cluster:
             memory_limit=0,
             local_directory=scratch,
             silence_logs=logging.CRITICAL,
-            preload=[f"from psysim.study.worker import settle; settle({str(self._home)!r})"],
+            preload=["psysim.study.worker"],
         )
         self._cleanup.callback(_stop_at_once, cluster)
         return cluster
@@ -155,7 +156,7 @@ def _check_workers(client: Client) -> None:
         if isinstance(found, OSError):
             continue  # it has just died, which is no fault of its code
         found = (
-            {"psysim's code": f"unusable ({found!r})"} if isinstance(found, Exception) else found
+            {"psysim's source": f"unusable ({found!r})"} if isinstance(found, Exception) else found
         )
         refuse_if_foreign(f"{names.get(address, '')} ({address})", found, expected)
 

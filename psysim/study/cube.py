@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from psysim.archive import FORMAT_VERSION
@@ -34,7 +35,7 @@ def assemble(ledger: Ledger) -> xr.Dataset:
     variables["seconds"] = dimensions, ledger.seconds.reshape(shape)
     groups = np.full(study.included.shape, -1, dtype=np.int64)
     for index, cell in study.cells.items():
-        groups[index] = int.from_bytes(cell.data[:6], "little")
+        groups[index] = cell.data_stream[0] >> 16
     coordinates = {
         **{factor.name: factor.coordinate for factor in study.factors},
         "replication": np.arange(shape[-1]),
@@ -64,14 +65,23 @@ def _joined_axes(ledger: Ledger) -> dict[str, list[Any] | int]:
         if all(isinstance(axis, int) for axis in axes):
             joined[dimension] = max(axes)
             continue
-        labels = list(dict.fromkeys(label for axis in axes for label in _labels(axis)))
+        labelled = [axis for axis in axes if not isinstance(axis, int)]
+        labels = list(dict.fromkeys(label for axis in labelled for label in axis))
+        if len(labelled) < len(axes) and (labelled[1:] or {*map(length, axes)} != {len(labels)}):
+            name = next(n for n, parts in ledger.arrays.items() if dimension in dict(parts[0][0]))
+            raise ledger.error(name, f"has labels on {dimension!r} that not all arrays have")
         numeric = not any(isinstance(label, str) for label in labels)
-        joined[dimension] = sorted(labels) if numeric and len(axes) > 1 else labels
+        joined[dimension] = sorted(labels) if numeric and labelled[1:] else labels
     return joined
 
 
-def _labels(axis: tuple[Any, ...] | int) -> Any:
-    return range(axis) if isinstance(axis, int) else axis
+def positions(axis: tuple[Any, ...] | int, joined: list[Any] | int) -> np.ndarray:
+    """Return where one array's entries lie on a joined dimension; -1 for a label not there."""
+    if isinstance(axis, int) or isinstance(joined, int):
+        return np.arange(length(axis))
+    coordinate = _coordinate(joined)
+    wanted = [*map(str, axis)] if coordinate.dtype == object else [*axis]
+    return pd.Index(coordinate).get_indexer(wanted)
 
 
 def _coordinate(labels: list[Any]) -> np.ndarray:
@@ -85,22 +95,15 @@ def _array(
 ) -> tuple[list[str], np.ndarray]:
     parts = ledger.arrays[name]
     own = [dimension for dimension, _ in parts[0][0]]
-    places = {d: {label: n for n, label in enumerate(_labels(axes[d]))} for d in own}  # type: ignore[arg-type]
-    shape = (*ledger.done.shape, *(len(places[dimension]) for dimension in own))
+    shape = (*ledger.done.shape, *(length(axes[dimension]) for dimension in own))
     ledger.check_size(name, prod(shape))
     joined = np.full(shape, np.nan, dtype=np.result_type(*{part[3].dtype for part in parts}))
     targets: dict[Layout, list[np.ndarray]] = {}
     for layout, row, replications, values in parts:
         given = dict(layout)
         values = values.transpose(0, *(1 + list(given).index(dimension) for dimension in own))
-        if all(isinstance(axis, int) and isinstance(axes[d], int) for d, axis in layout):
-            corner = [slice(length(given[dimension])) for dimension in own]
-            joined[row, replications, *corner] = values
-            continue
         if layout not in targets:
-            targets[layout] = [
-                np.array([places[d][label] for label in _labels(given[d])], int) for d in own
-            ]
+            targets[layout] = [positions(given[dimension], axes[dimension]) for dimension in own]
         joined[row][np.ix_(replications, *targets[layout])] = values
     return own, joined
 
@@ -113,6 +116,7 @@ def _provenance(study: Study) -> dict[str, Any]:
         "title": study.title,
         "factors": list(study.spec.factors),
         "study": study.spec.model_dump() | {"title": study.title},
+        "study_file": study.document.text,
         "files": {name: b64encode(data).decode() for name, data in study.files.contents.items()},
         "versions": packages | study.ingredients | {"python": platform.python_version()},
         "digest": study.digest,

@@ -15,8 +15,8 @@ MOST_CELLS = 200_000
 MOST_FACTORS = 20
 MOST_REPLICATIONS = 200_000_000  # over all cells
 
-RESERVED = {"measure", "mean", "mcse", "replications", "failed"}  # the summary's columns
-RESERVED |= {"replication", "done", "seconds", "data_group"}  # the cube's own names
+CUBE_NAMES = {"replication", "done", "seconds", "data_group"}
+RESERVED = CUBE_NAMES | {"measure", "mean", "mcse", "replications", "failed"}  # of the summary
 
 
 @dataclass(frozen=True)

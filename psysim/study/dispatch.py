@@ -45,7 +45,9 @@ class Dispatcher:
         self._ended: SimpleQueue[Future] = SimpleQueue()
         self._any_success = bool(ledger.reused)
         self._send_files = True
-        self._guarded = False
+        # Own code takes over its process's generators and folder, and threads of others' workers
+        # may share one.
+        self._guarded = bool(ledger.study.job.code_files) and not cluster.is_local
         self._deaths = 0
         self._threads, self._counted_at = 0, -1e9
         self._idle_since: float | None = None
@@ -71,7 +73,9 @@ class Dispatcher:
 
     def _submit(self) -> None:
         job = self._ledger.study.job
-        expected = None if self._cluster.is_local else installation()
+        expected = self._ledger.study.ingredients | (
+            {} if self._cluster.is_local else installation()
+        )
         # Two tasks a thread: the next is there when one ends.
         slots = 2 * self._count_threads()
         while self._backlog.size and len(self._running) < slots:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,9 @@ MOST_DEPTH = 30
 class Document:
     name: str  # as shown in messages
     content: Any
-    tree: Node | None = None
-    sha256: str = ""
+    tree: Node
+    text: str
+    sha256: str = ""  # of the file's bytes
 
     def error(self, message: str) -> InputError:
         """Return an error for a message of the form `key.key: cause`, with file and line."""
@@ -47,7 +48,10 @@ def read_document(file: Path) -> Document:
         raw = file.read_bytes()
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
-    text = decode(raw, name)
+    return replace(parse_document(decode(raw, name), name), sha256=sha256(raw).hexdigest())
+
+
+def parse_document(text: str, name: str) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _PlainValues
     yaml.max_depth = MOST_DEPTH
@@ -57,7 +61,7 @@ def read_document(file: Path) -> Document:
             raise InputError(f"{name}: the file is empty.")
         _check_size(tree, name)
         content = yaml.constructor.construct_document(tree)
-        return Document(name, content, tree, sha256(raw).hexdigest())
+        return Document(name, content, tree, text)
     except MarkedYAMLError as error:
         raise InputError(_syntax_message(error, name, text)) from None
     except (YAMLError, ValueError, TypeError) as error:
@@ -114,7 +118,7 @@ def _check_size(tree: Node, name: str) -> None:
             waiting += [(child, depth + 1) for child in node.value]
 
 
-def _keys(node: Node | None, path: list[str]) -> Iterator[tuple[list[str], int]]:
+def _keys(node: Node, path: list[str]) -> Iterator[tuple[list[str], int]]:
     """Yield the path to each key and list entry, with its line."""
     children = []
     if isinstance(node, MappingNode):

@@ -23,9 +23,10 @@ def ingredients(experiment: str | None, own_code_uses_psysim: bool) -> dict[str,
     if own_code_uses_psysim:
         files |= sources(*METHOD_PACKAGES, "experiments", "analysis") | {*PACKAGE.glob("*.py")}
         files -= {PACKAGE / "plotting.py"}
-    return {"psysim's code": fingerprint(files)} | library_versions()
+    return {"psysim's code": fingerprint(files)[:20]} | library_versions()
 
 
+@cache
 def installation() -> dict[str, str]:
     """Return what a worker must have in common with the driver."""
-    return {"psysim's code": fingerprint(sources())[:12]} | library_versions()
+    return {"psysim's source": fingerprint(sources())[:12]} | library_versions()

@@ -1,21 +1,26 @@
 """An experiment's functions, and the settings that their signatures declare."""
 
 import inspect
-from collections.abc import Callable
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from types import ModuleType, SimpleNamespace
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from psysim.errors import InputError, suggest
 from psysim.fingerprint import PACKAGE
-from psysim.protocol import import_file
+from psysim.own_modules import import_file
 from psysim.study.failures import describe_error
+from psysim.study.values import canonical
 from psysim.validation import explain, models_in
 
 Place = tuple[str, ...]  # a parameter's name, then the keys within it
@@ -43,8 +48,9 @@ class Parameter:
     @cached_property
     def _adapter(self) -> TypeAdapter:
         # Inside a list, any class may stand beside this configuration, also a model.
-        entry = self.annotation
-        return TypeAdapter(list[entry], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+        entry, config = self.annotation, ConfigDict(arbitrary_types_allowed=True)
+        with warnings.catch_warnings(action="ignore"):  # that a Field's default is not used here
+            return TypeAdapter(list[entry], config=config)  # type: ignore[valid-type]
 
     def value(self, written: Any) -> Any:
         """Return the value that the function gets for what the study file says."""
@@ -101,29 +107,44 @@ class Experiment:
             )
         parameters = [
             parameter
-            for parameter in inspect.signature(function, eval_str=True).parameters.values()
+            for parameter in inspect.signature(function).parameters.values()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         ]
         if name == "analyse" and (not parameters or parameters.pop(0).name == "rng"):
             raise InputError(f"{self._file_name}: analyse takes the data as its first parameter.")
         for parameter in parameters:
             if parameter.name != "rng":
-                self._declare(parameter, name)
+                self._declare(parameter, function)
         return function, [parameter.name for parameter in parameters]
 
-    def _declare(self, parameter: inspect.Parameter, function: str) -> None:
-        annotation = Any if parameter.annotation is ABSENT else parameter.annotation
+    def _declare(self, parameter: inspect.Parameter, function: Callable[..., Any]) -> None:
+        annotation, default = parameter.annotation, parameter.default
+        if isinstance(annotation, str):
+            # One by one, as the data's type may be imported for type checkers only.
+            holder = SimpleNamespace(__annotations__={"it": annotation})
+            scope = vars(sys.modules[function.__module__])
+            annotation = get_type_hints(holder, scope, include_extras=True)["it"]
+        if annotation is ABSENT:
+            annotation = Any
+        if np.ndarray in (annotation, get_origin(annotation)):
+            annotation = Annotated[np.ndarray, BeforeValidator(np.asarray)]
+        if isinstance(default, FieldInfo):
+            annotation = Annotated[annotation, default]
+            given = not default.is_required()
+            default = default.get_default(call_default_factory=True) if given else ABSENT
         known = self.parameters.setdefault(
-            parameter.name, Parameter(parameter.name, annotation, parameter.default)
+            parameter.name, Parameter(parameter.name, annotation, default)
         )
         if known.annotation is Any:
             known.annotation = annotation
         if known.default is ABSENT:
-            known.default = parameter.default
-        elif parameter.default is not ABSENT and repr(parameter.default) != repr(known.default):
+            known.default = default
+        elif default is not ABSENT and canonical(default, str, True) != canonical(
+            known.default, str, True
+        ):
             raise InputError(
-                f"{self._file_name}: {function} gives {parameter.name} a second default. A setting "
-                "has one value in a cell: make the defaults agree, or rename one parameter."
+                f"{self._file_name}: {parameter.name} is given a second default. A setting has one "
+                "value in a cell: make the defaults agree, or rename one parameter."
             )
 
     @property
@@ -172,12 +193,19 @@ def load_experiment(source: str | Path) -> Experiment:
         return Experiment(
             import_module(f"psysim.experiments.{built_in_experiments()[source].stem}")
         )
-    try:
+    with loading(source.name):
         return Experiment(import_file(source))
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn whatever a user's file raises as it is imported into a refusal."""
+    try:
+        yield
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{source.name} cannot be loaded.\n{describe_error(error)}") from None
+        raise InputError(f"{name} cannot be loaded.\n{describe_error(error)}") from None
 
 
 def _spelled(written: Any, annotation: Any) -> Any:

@@ -12,8 +12,7 @@ import pandas as pd
 from psysim.errors import InputError, RunError
 from psysim.output import refuse_overwriting, write_csv
 from psysim.study.failures import describe_error
-from psysim.study.replicate import Replicator
-from psysim.study.seeds import global_generators_kept
+from psysim.study.replicate import Cell, Replicator
 from psysim.study.single import chosen_cells
 from psysim.study.study import Study
 
@@ -39,7 +38,6 @@ def replication_numbers(typed: list[str]) -> list[int]:
     return sorted(numbers)
 
 
-@global_generators_kept()
 def export(study: Study, choices: list[str], replications: list[int], folder: Path) -> int:
     """Write each distinct data set of the chosen cells, and `index.csv`. Return how many."""
     indices = chosen_cells(study, choices)
@@ -50,14 +48,11 @@ def export(study: Study, choices: list[str], replications: list[int], folder: Pa
     arrange = getattr(replicator.experiment.module, "export", lambda data: data)
     inputs = [study.files.path(name) for name in study.files.contents]
     refuse_overwriting([folder / "index.csv"], inputs)
-    # Numbered over the whole design, so that a later export of other cells overwrites nothing.
-    every = dict.fromkeys(cell.data for cell in study.cells.values())
-    numbers = {data: number for number, data in enumerate(every, start=1)}
-    for data, cell in groups.items():
-        generate = replicator.generator(cell)
+    for cell in groups.values():
         for replication in replications:
             try:
-                tables = dict(_tables(arrange(generate(replication)), ""))
+                with replicator.running():
+                    tables = dict(_tables(arrange(replicator.generator(cell)(replication)), ""))
             except InputError:
                 raise
             except Exception as error:
@@ -65,21 +60,26 @@ def export(study: Study, choices: list[str], replications: list[int], folder: Pa
                     f"replication {replication} failed.\n{describe_error(error)}"
                 ) from None
             for name, table in tables.items():
-                file = folder / _subfolder(numbers[data], replication) / f"{name}.csv"
+                file = folder / _subfolder(cell, replication) / f"{name}.csv"
                 refuse_overwriting([file], inputs)
                 write_csv(table, file)
+    # The index covers earlier exports into this folder too.
     rows = [
-        [*study.labels(index).values(), r, _subfolder(numbers[study.cells[index].data], r)]
-        for index in indices
-        for r in replications
+        [*study.labels(index).values(), number, _subfolder(cell, number)]
+        for index, cell in study.cells.items()
+        for number in sorted(
+            int(path.name.removeprefix("replication-"))
+            for path in folder.glob(_subfolder(cell, "[0-9]*"))
+        )
     ]
     columns = [*study.spec.factors, "replication", "folder"]
     write_csv(pd.DataFrame(rows, columns=columns), folder / "index.csv")
     return len(groups) * len(replications)
 
 
-def _subfolder(number: int, replication: int) -> str:
-    return f"data-{number}/replication-{replication}"
+def _subfolder(cell: Cell, replication: int | str) -> str:
+    """Name data by their settings, so that those of an edited study are not mixed up with them."""
+    return f"data-{cell.data.hex()[:10]}/replication-{replication}"
 
 
 def _tables(data: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:

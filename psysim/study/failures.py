@@ -32,4 +32,6 @@ def describe_error(error: BaseException) -> str:
     engine = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "protocol.py"), "<frozen")
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(engine)]
     text = "".join(report.format()).replace(f"{Path(__file__).parents[2]}/psysim/", "psysim/")
+    if isinstance(error, FileNotFoundError):
+        text += "An input file must be a setting whose parameter is annotated as Path."
     return _FOLDERS.sub("", text).strip()[-20_000:]

@@ -1,10 +1,11 @@
 """A study's input files and own code: collected by the driver, laid out again wherever it runs."""
 
+import ast
 import atexit
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path, PurePath
@@ -12,9 +13,6 @@ from pathlib import Path, PurePath
 from psysim.errors import InputError, suggest
 
 MOST_BYTES = 256 * 2**20
-
-# With these a file can load a module whose name it never spells out.
-_IMPORTS_BY_COMPUTED_NAME = re.compile(rb"\b(importlib|__import__|runpy|__file__)\b")
 
 
 class OwnCodeWithheld(Exception):
@@ -43,13 +41,17 @@ class Files:
         return self.hashes[name]
 
     def code(self, name: str) -> dict[str, bytes]:
-        """Return a Python file, with the modules beside it that it names, at any remove."""
+        """Return a Python file, with the modules beside it that it imports, at any remove."""
         if name not in self._code:
-            found = {name: self._read(name)}
-            others = self._modules_beside(name)
-            while named := _named_in(found.values(), others):
-                for module in named:
-                    found |= {file: self._read(file) for file in others.pop(module)()}
+            folder, found, waiting = self.path(name).parent, {}, [name]
+            while waiting:
+                file = waiting.pop()
+                if file not in found:
+                    found[file] = self._read(file)
+                    waiting += [
+                        (PurePath(name).parent / beside.relative_to(folder)).as_posix()
+                        for beside in self._imported_from(folder, imports(found[file]))
+                    ]
             self._code[name] = found
         return self._code[name]
 
@@ -67,13 +69,15 @@ class Files:
         """Return a copy of a Python file to import: no stale module or bytecode can shadow it."""
         return stage(self.code(name)) / staged_name(name)
 
-    def mentions(self, pattern: bytes) -> bool:
-        sources = (source for code in self._code.values() for source in code.values())
-        return any(re.search(pattern, source) for source in sources)
+    def imported(self, names: Iterable[str]) -> set[str]:
+        """Return the top-level modules that the Python files among `names` import."""
+        sources = (self.contents[name] for name in names if name.endswith(".py"))
+        return set().union(*map(imports, sources))
 
     @property
-    def has_own_code(self) -> bool:
-        return bool(self._code)
+    def code_entries(self) -> list[str]:
+        """The Python files that the study itself names."""
+        return list(self._code)
 
     def _read(self, name: str) -> bytes:
         if name not in self.contents:
@@ -96,29 +100,15 @@ class Files:
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from None
 
-    def _modules_beside(self, name: str) -> dict[str, Callable[[], list[str]]]:
-        """Map each name that can be imported beside a file to a function listing its files."""
-        folder = self.path(name).parent
-
-        def listing(entry: Path) -> Callable[[], list[str]]:
-            def files() -> list[str]:
-                found = self._python_files(entry) if entry.is_dir() else [entry]
-                return [(PurePath(name).parent / f.relative_to(folder)).as_posix() for f in found]
-
-            return files
-
-        self.listings[folder] = folder_listing(folder)
-        entries = sorted(folder.iterdir(), key=Path.is_file)
-        return {
-            entry.name if entry.is_file() else f"{entry.name}/": listing(entry)
-            for entry in entries
-            if (entry.suffix == ".py" or entry.is_dir()) and entry.stem.isidentifier()
-        }
-
-    def _python_files(self, package: Path) -> list[Path]:
-        found = sorted(package.rglob("*.py"))
-        self.listings |= {folder: folder_listing(folder) for folder in {f.parent for f in found}}
-        return found
+    def _imported_from(self, folder: Path, modules: frozenset[str]) -> list[Path]:
+        if modules & {"importlib", "runpy"}:  # with these, a module's name may be computed
+            modules |= {file.stem for file in folder.glob("*.py")}
+        modules -= {"psysim"}  # in a checkout it lies beside, and has a fingerprint of its own
+        files = [file for name in modules if (file := folder / f"{name}.py").is_file()]
+        files += [file for name in modules for file in (folder / name).rglob("*.py")]
+        for searched in {folder, *(file.parent for file in files)} - self.listings.keys():
+            self.listings[searched] = folder_listing(searched)
+        return sorted(files)
 
 
 class ArchivedFiles(Files):
@@ -138,19 +128,16 @@ class ArchivedFiles(Files):
         return super().code(name)
 
 
-def _named_in(sources: Iterable[bytes], modules: Iterable[str]) -> list[str]:
-    text = b"\n".join(sources)
-    words = set(re.findall(r"\w+", text.decode(errors="ignore")))
-    statements = re.findall(
-        r"^\s*(?:from\s+(\w+)|import\s+(.*))", text.decode(errors="ignore"), re.M
-    )
-    imported = set(re.findall(r"\w+", " ".join(map(" ".join, statements))))
-    computed = _IMPORTS_BY_COMPUTED_NAME.search(text)
-    return [
-        module
-        for module in modules
-        if (module[:-1] in imported if module.endswith("/") else computed or module[:-3] in words)
-    ]
+@cache
+def imports(source: bytes) -> frozenset[str]:
+    """Return the top-level names of the modules that Python source imports."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return frozenset()  # importing it will say what is wrong
+    names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module and not n.level]
+    return frozenset(name.partition(".")[0] for name in names)
 
 
 def file_hash(file: Path) -> str:
@@ -187,6 +174,7 @@ def stage(contents: Mapping[str, bytes], under: Path | None = None) -> Path:
     """Write files into a folder that is named after their contents, and return it."""
     folder = (under or scratch()) / f"files-{contents_hash(contents)[:16]}"
     if not folder.exists():
+        folder.mkdir()
         for name, content in contents.items():
             file = folder / staged_name(name)
             file.parent.mkdir(parents=True, exist_ok=True)

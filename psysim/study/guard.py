@@ -1,7 +1,6 @@
-"""Runs replications in a child process, to learn which of them crashes the interpreter."""
+"""Runs replications in a child process of their own, and learns which of them crashes it."""
 
 import os
-import pickle
 import signal
 import struct
 import subprocess
@@ -15,9 +14,12 @@ from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
+from psysim.errors import InputError
 from psysim.study.failures import Failure
 from psysim.study.replicate import Job, Outcome, Piece, Replicator
+from psysim.study.seeds import HASH_SEED
 
+IDLE_SECONDS = 60  # after which the child ends, as its worker may live for days
 _PLACE = struct.Struct("3q")  # the piece, replication and cell under way
 
 
@@ -52,14 +54,17 @@ class Guard:
 
     def _attempt(self, pieces: list[Piece], budget: float) -> Outcome | None:
         os.pwrite(self._place.fileno(), _PLACE.pack(0, pieces[0].start, -1), 0)
-        try:
-            child = self._child or self._start()
+        fresh = self._child is None or self._child.poll() is not None
+        child = self._start() if fresh else self._child
+        assert child
+        with suppress(EOFError, OSError):
+            if fresh:
+                self._pipe.send((self._job, self._scratch))
             self._pipe.send((pieces, budget))
-            return self._pipe.recv()
-        except (EOFError, OSError, pickle.UnpicklingError):
-            child, self._child = self._child, None  # type: ignore[assignment]
-            if child is None:
-                raise
+            answer = self._pipe.recv()
+            if isinstance(answer, InputError):
+                raise answer
+            return answer
         status = child.wait()
         how = (
             f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited ({status})"
@@ -71,10 +76,12 @@ class Guard:
         self._pipe, theirs = Pipe()
         handles = theirs.fileno(), self._place.fileno()
         command = [sys.executable, "-P", "-m", __name__, *map(str, handles)]
-        self._child = subprocess.Popen(command, pass_fds=handles, stdin=subprocess.DEVNULL)
+        environment = os.environ | HASH_SEED
+        self._child = subprocess.Popen(
+            command, pass_fds=handles, stdin=subprocess.DEVNULL, env=environment
+        )
         weakref.finalize(self, self._child.kill)
         theirs.close()
-        self._pipe.send((self._job, self._scratch))
         return self._child
 
 
@@ -86,10 +93,14 @@ def _serve(pipe: Connection, place: int) -> None:
         os.pwrite(place, _PLACE.pack(*under_way), 0)
 
     with suppress(EOFError, BrokenPipeError):
-        replicator = Replicator(*pipe.recv())
-        while True:
+        arguments, replicator = pipe.recv(), None
+        while pipe.poll(IDLE_SECONDS):
             pieces, budget = pipe.recv()
-            pipe.send(replicator.run(pieces, budget, announce))
+            try:
+                replicator = replicator or Replicator(*arguments)
+                pipe.send(replicator.run(pieces, budget, announce))
+            except InputError as error:  # such as a library that this machine lacks
+                pipe.send(error)
 
 
 def _end_with_parent(parent: int) -> None:

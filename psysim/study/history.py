@@ -1,5 +1,6 @@
 """What a study looked like when it last ran, to say why it needs computing now."""
 
+import os
 from collections import Counter
 from typing import Any
 
@@ -11,7 +12,9 @@ from psysim.study.study import Study
 
 
 def remember(study: Study, cache: Cache) -> None:
-    cache.remember(study.name, _record(study))
+    # Both ways, so that the file is found when it has moved with the results, or they alone have.
+    paths = [os.path.relpath(study.file.resolve(), cache.file.parent.resolve()), str(study.file)]
+    cache.remember(study.name, _record(study) | {"paths": paths})
 
 
 def reasons(ledger: Ledger, cache: Cache) -> Counter[str]:
@@ -36,7 +39,6 @@ def reasons(ledger: Ledger, cache: Cache) -> Counter[str]:
 
 def _record(study: Study) -> dict[str, Any]:
     return {
-        "file": str(study.file),
         "cells": [key.hex() for key in study.index_of],
         "replications": study.spec.replications,
         "ingredients": {"the seed": study.spec.seed, "the experiment": study.spec.experiment}

@@ -8,7 +8,7 @@ import numpy as np
 from psysim.errors import InputError
 from psysim.study.blocks import Block, Layout
 from psysim.study.cache import Cache
-from psysim.study.design import storage_fault
+from psysim.study.design import CUBE_NAMES, storage_fault
 from psysim.study.failures import Failure
 from psysim.study.replicate import Piece
 from psysim.study.study import Study
@@ -117,7 +117,7 @@ class Ledger:
         self.first_seen[name] = min(seen, self.first_seen.get(name, seen))
 
     def _check_name(self, name: str) -> None:
-        if name in {"done", "seconds", "replication", "data_group"}:
+        if name in CUBE_NAMES:
             raise self.error(name, "has a name that the cube itself uses. Rename it")
         if name in self.study.spec.factors:
             raise self.error(name, "is named like a factor. Rename one of them")

@@ -1,8 +1,8 @@
 """Running replications. Nothing here knows of clusters or of the cache."""
 
 import os
-import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,15 +11,15 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.random.mtrand import set_bit_generator
 
 from psysim.clock import cpu_seconds
-from psysim.protocol import Settings, use_own_folder
+from psysim.own_modules import own_folder
+from psysim.protocol import Settings
 from psysim.study.blocks import Block, Recorder
 from psysim.study.experiment import ABSENT, load_experiment
 from psysim.study.failures import Failure, describe_error
 from psysim.study.files import stage, staged_name
-from psysim.study.seeds import Key, Stream, global_generators_kept
+from psysim.study.seeds import GlobalGenerators, Key, Stream, global_generators_kept
 from psysim.study.values import located
 
 _IMMUTABLE = {int, float, str, bool, type(None), np.float64, np.int64, type(Path())}
@@ -32,8 +32,9 @@ class Job:
     name: str
     experiment: str | Path  # a built-in one's name, or one of the files
     files: dict[str, bytes] | None  # None where the worker is thought to have them
-    seeds_numpy: bool  # own code may draw from np.random or SciPy's default generator
-    seeds_random: bool  # or from Python's random
+    code_files: tuple[str, ...]  # those that the study names as own code
+    imported: frozenset[str]  # the modules that own code imports
+    code_kind: tuple[str | None, bool]  # the arguments of `environment.ingredients`
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +83,26 @@ class Replicator:
         self.job = job
         self._folder = stage(job.files, scratch)
         own = isinstance(job.experiment, Path)
-        self._source = self._locate(Path(job.experiment)) if own else job.experiment
-        self.experiment = load_experiment(self._source)
-        self._data_rng, self._analysis_rng, self._global_rng = Stream(), Stream(), Stream(lane=1)
+        source = self._locate(Path(job.experiment)) if own else job.experiment
+        self.experiment = load_experiment(source)
+        self._data_rng, self._analysis_rng = Stream(), Stream()
+        self._globals = GlobalGenerators(job.imported) if job.code_files else None
         self._seconds_of_children = _seconds_of_children()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Surround calls of the experiment with this.
+
+        Own code runs among the staged files, so that one which the cache knows nothing of is not
+        found, and cannot go stale.
+        """
+        with ExitStack() as stack:
+            if self.job.code_files:
+                stack.enter_context(global_generators_kept())
+                stack.enter_context(chdir(self._folder))
+                for folder in {self._locate(Path(name)).parent for name in self.job.code_files}:
+                    stack.enter_context(own_folder(folder))
+            yield
 
     def generator(self, cell: Cell) -> Callable[[int], Any]:
         """Return a function from a replication's number to the cell's data."""
@@ -99,7 +116,6 @@ class Replicator:
         takes = experiment.analyse_takes
         return self._bind(experiment.analyse, takes, cell, self._analysis_rng, cell.analysis_stream)
 
-    @global_generators_kept()
     def run(
         self,
         pieces: list[Piece],
@@ -110,15 +126,14 @@ class Replicator:
 
         `announce` is told the piece, replication and cell under way; the cell is -1 in `generate`.
         """
-        if isinstance(self._source, Path):
-            use_own_folder(self._source.parent)
         outcome, start = Outcome(), perf_counter()
-        for number, piece in enumerate(pieces):
-            tell = partial(announce, number) if announce else None
-            outcome.rest = self._run_piece(piece, start + budget, outcome, tell)
-            if outcome.rest or perf_counter() > start + budget:
-                outcome.rest += pieces[number + 1 :]
-                break
+        with self.running():
+            for number, piece in enumerate(pieces):
+                tell = partial(announce, number) if announce else None
+                outcome.rest = self._run_piece(piece, start + budget, outcome, tell)
+                if outcome.rest or perf_counter() > start + budget:
+                    outcome.rest += pieces[number + 1 :]
+                    break
         outcome.seconds = perf_counter() - start
         return outcome
 
@@ -188,16 +203,13 @@ class Replicator:
         }
         mutable = [name for name, value in settings.items() if not _immutable(value)]
         originals = {name: settings[name] for name in mutable}
-        takes_rng, job, others = "rng" in takes, self.job, self._global_rng
+        takes_rng, others = "rng" in takes, self._globals
 
         def call(replication: int, *data: Any) -> Any:
             if takes_rng:
                 settings["rng"] = stream.at(key, replication)
-            if job.seeds_numpy:
-                others.at(key, replication)
-                set_bit_generator(others.bits)
-            if job.seeds_random:
-                random.seed(key[0] << 64 | replication)
+            if others:
+                others.seed(key, replication)
             for name in mutable:
                 settings[name] = deepcopy(originals[name])
             return function(*data, **settings)
@@ -233,4 +245,6 @@ def private_copy(data: Any) -> Any:
         return data
     if kind is np.ndarray and not data.dtype.hasobject:
         return data.copy("K")
-    return deepcopy(data)
+    # A SciPy distribution holds the global generator, which must stay the one that is seeded.
+    shared = np.random.mtrand._rand
+    return deepcopy(data, {id(shared): shared})

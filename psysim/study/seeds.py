@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
@@ -12,6 +13,9 @@ from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 Key = tuple[int, int]
+
+# Fixes the order of sets of strings, on which own code may depend, in every process that runs it.
+HASH_SEED = {"PYTHONHASHSEED": "1"}  # Dask replaces 0
 
 
 def digest(*parts: Any) -> bytes:
@@ -56,6 +60,34 @@ class Stream:
         self._children.spawned = 0
         self.bits.state = self._state
         return self._rng
+
+
+class GlobalGenerators:
+    """Seeds the generators that own code may draw from in place of `rng`, given what it imports."""
+
+    def __init__(self, imported: frozenset[str]) -> None:
+        self._stream = Stream(lane=1)
+        self._seeders = [random.seed] if "random" in imported else []
+        if "numba" in imported:
+            self._seeders.append(_numba_seeder())
+
+    def seed(self, key: Key, replication: int) -> None:
+        self._stream.at(key, replication)
+        for seed in self._seeders:
+            seed(self._stream.bits.random_raw() >> 1)
+        set_bit_generator(self._stream.bits)
+
+
+@cache
+def _numba_seeder() -> Any:
+    import numba
+
+    @numba.njit("void(int64)")
+    def seed(number: int) -> None:  # compiled code has generators of its own
+        np.random.seed(number & 0xFFFFFFFF)
+        random.seed(number >> 31)
+
+    return seed
 
 
 class _Children(ISpawnableSeedSequence):

@@ -6,7 +6,6 @@ from psysim.errors import InputError
 from psysim.study import design
 from psysim.study.blocks import Recorder
 from psysim.study.replicate import Cell, Replicator, private_copy
-from psysim.study.seeds import global_generators_kept
 from psysim.study.study import Study
 
 
@@ -40,10 +39,10 @@ def chosen_cell(study: Study, choices: list[str]) -> Cell:
     return study.cells[indices[0]]
 
 
-@global_generators_kept()
 def replay(study: Study, cell: Cell, replication: int) -> dict[str, np.ndarray]:
     """Return one replication's measures. What the experiment raises is not caught."""
     replicator, recorder = Replicator(study.job), Recorder(cell.key, replication)
-    data = private_copy(replicator.generator(cell)(replication))
-    recorder.add(replicator.analyser(cell)(replication, data), 0.0)
+    with replicator.running():
+        data = private_copy(replicator.generator(cell)(replication))
+        recorder.add(replicator.analyser(cell)(replication, data), 0.0)
     return {column.name: column.values[0] for column in recorder.block().columns}

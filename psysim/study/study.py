@@ -1,7 +1,6 @@
 """A study, resolved: its cells, with their settings, seeds and cache keys."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from psysim.study import design
 from psysim.study.assignments import cell_settings, level_assignments
 from psysim.study.document import Document, read_document
 from psysim.study.environment import ingredients
-from psysim.study.experiment import ABSENT, load_experiment
+from psysim.study.experiment import ABSENT, load_experiment, loading
 from psysim.study.failures import describe_error
 from psysim.study.files import Files, file_hash, scratch
 from psysim.study.replicate import Cell, Job
@@ -84,13 +83,19 @@ class Study:
 
     @cached_property
     def job(self) -> Job:
+        own = {name for entry in self.files.code_entries for name in self.files.code(entry)}
         return Job(
             name=self.digest,
             experiment=self._own_experiment or self._built_in,
             files=self.files.contents,
-            seeds_numpy=self.files.has_own_code,
-            seeds_random=self.files.mentions(rb"\b(import\b.*[ ,]random\b|from random\b)"),
+            code_files=tuple(self.files.code_entries),
+            imported=frozenset(self.files.imported(own)),
+            code_kind=self._code_kind(own),
         )
+
+    @property
+    def ingredients(self) -> dict[str, str]:
+        return ingredients(*self.job.code_kind)
 
     def _check_size(self) -> None:
         precision = self.spec.precision
@@ -152,10 +157,12 @@ class Study:
 
     def _code_hash(self, names: set[str]) -> list[Any]:
         own = self._own_experiment
-        sources = (self.files.contents[name] for name in names if name.endswith(".py"))
-        uses_psysim = any(re.search(rb"\b(import|from)\b.*\bpsysim\b", text) for text in sources)
-        self.ingredients = ingredients(None if own else self._built_in, uses_psysim)
-        return [self.ingredients, self.files.code_hash(own.as_posix()) if own else self._built_in]
+        shared = ingredients(*self._code_kind(names))
+        return [shared, self.files.code_hash(own.as_posix()) if own else self._built_in]
+
+    def _code_kind(self, names: set[str]) -> tuple[str | None, bool]:
+        built_in = None if self._own_experiment else self._built_in
+        return built_in, "psysim" in self.files.imported(names)
 
     def _value(self, name: str, written: Any) -> _Value:
         memo = name, repr(written)
@@ -180,12 +187,8 @@ class Study:
             return [self.files.input_hash(file.as_posix()), file.suffix.lower()]
         name = file.file.as_posix()
         names.update(self.files.code(name))
-        try:
+        with loading(name):
             _ = OwnFunction(self.files.staged_code(name), file.name).function
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{name} cannot be loaded.\n{describe_error(error)}") from None
         return [self.files.code_hash(name), file.name]
 
     def _seed_identity(self, file: Path | OwnFunction) -> str:
@@ -203,6 +206,8 @@ class Study:
             self.experiment.check(**{n: located(v.value, self._local) for n, v in taken.items()})
         except ValueError as error:
             raise InputError(str(error)) from None
+        except Exception as error:
+            raise InputError(f"experiment: its check failed.\n{describe_error(error)}") from None
 
     def _local(self, file: Path) -> Path:
         name = file.as_posix()

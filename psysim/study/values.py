@@ -12,10 +12,11 @@ from pydantic import BaseModel
 from psysim.protocol import OwnFunction
 
 
-def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: bool) -> Any:
-    """Return a JSON value that is equal for equal settings: 1 is 1.0, and a file is its content.
+def canonical(value: Any, file_identity: Callable[[Any], Any], for_seeds: bool) -> Any:
+    """Return a JSON value that is equal for equal settings. A file stands for its content.
 
-    With `changed_only`, fields at their defaults are left out, so that a new field changes nothing.
+    The form `for_seeds` is looser: 1 is 1.0, keys have no order, and fields at their defaults are
+    left out, so that a new field changes no stream.
     """
 
     def plain(value: Any) -> Any:
@@ -23,7 +24,7 @@ def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: boo
             return file_identity(value)
         if isinstance(value, BaseModel):
             given = {name: plain(part) for name, part in value}
-            if not changed_only:
+            if not for_seeds:
                 return [type(value).__name__, given]
             defaults = {
                 name: field.get_default(call_default_factory=True, validated_data=dict(value))
@@ -40,7 +41,8 @@ def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: boo
                 {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             )
         if isinstance(value, dict):
-            return {str(key): plain(part) for key, part in value.items()}
+            pairs = [[plain(key), plain(part)] for key, part in value.items()]
+            return {str(key): part for key, part in pairs} if for_seeds else {"pairs": pairs}
         if isinstance(value, np.ndarray | np.generic):
             return plain(value.tolist())
         if isinstance(value, list | tuple | range):
@@ -49,7 +51,7 @@ def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: boo
             return sorted(map(plain, value), key=repr)
         if isinstance(value, Enum):
             return plain(value.value)
-        if isinstance(value, float) and value.is_integer():
+        if for_seeds and isinstance(value, float) and value.is_integer():
             return int(value)
         if isinstance(value, str | int | float | None):
             return value
@@ -63,7 +65,7 @@ def canonical(value: Any, file_identity: Callable[[Any], Any], changed_only: boo
 def is_default(value: Any, default: Any) -> bool:
     """A file is never the default: its content may have changed."""
     files: list[Any] = []
-    return canonical(value, files.append, False) == canonical(default, str, False) and not files
+    return canonical(value, files.append, True) == canonical(default, str, True) and not files
 
 
 def located(value: Any, locate: Callable[[Path], Path]) -> Any:

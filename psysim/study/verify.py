@@ -3,13 +3,14 @@
 import time
 from base64 import b64decode
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from psysim.study.blocks import Block, length
-from psysim.study.document import Document
+from psysim.study.blocks import Block
+from psysim.study.cube import positions
+from psysim.study.document import parse_document
 from psysim.study.files import ArchivedFiles
 from psysim.study.replicate import Piece, Replicator
 from psysim.study.study import Study
@@ -27,7 +28,12 @@ def recompute(cube: xr.Dataset, name: str, sample: int, allow_code: bool) -> Ver
     """Raise `OwnCodeWithheld`, having run nothing, if the cube needs code that is not allowed."""
     contents = {file: b64decode(text) for file, text in cube.attrs["files"].items()}
     files = ArchivedFiles(contents, allow_code)
-    study = Study(Path(cube.attrs["name"]), Document(name, cube.attrs["study"]), files, None)
+    study = Study(
+        Path(f"{cube.attrs['name']}.yaml"),
+        parse_document(cube.attrs["study_file"], name),
+        files,
+        None,
+    )
     replicator = Replicator(study.job)
     done = np.flatnonzero(cube["done"].values)
     chosen = np.random.default_rng(0).choice(done, min(sample, len(done)), replace=False)
@@ -59,12 +65,12 @@ def _differences(block: Block, stored: xr.Dataset) -> list[str]:
         old = stored[name]
         new = xr.full_like(old, np.nan)
         if name in fresh:
-            layout = fresh[name].layout
-            places = {d: _places(old, d, axis) for d, axis in layout}
-            if any(place is None for place in places.values()):
-                found.append(f"{name} has another shape or other labels")
+            try:
+                places = {d: positions(axis, _axis(old, d)) for d, axis in fresh[name].layout}
+                new[places] = xr.Variable(list(places), fresh[name].values[0])
+            except (KeyError, IndexError, ValueError):
+                found.append(f"{name} has another shape")
                 continue
-            new[places] = xr.Variable([d for d, _ in layout], fresh[name].values[0])
         # Another kind of CPU may round the last digits differently.
         tolerance = 1e-5 if old.dtype == np.float32 else 1e-9
         if not np.allclose(new, old, rtol=tolerance, atol=tolerance / 1000, equal_nan=True):
@@ -73,14 +79,5 @@ def _differences(block: Block, stored: xr.Dataset) -> list[str]:
     return found
 
 
-def _places(stored: xr.DataArray, dimension: str, axis: tuple | int) -> np.ndarray | None:
-    if dimension not in stored.dims or length(axis) > stored.sizes[dimension]:
-        return None
-    if dimension not in stored.coords:
-        return np.arange(length(axis))
-    index = stored.indexes[dimension]
-    labels = range(axis) if isinstance(axis, int) else axis
-    places = index.get_indexer(
-        [label if index.dtype.kind in "biuf" else str(label) for label in labels]
-    )
-    return None if (places < 0).any() else places
+def _axis(array: xr.DataArray, dimension: str) -> list[Any] | int:
+    return array[dimension].values.tolist() if dimension in array.coords else array.sizes[dimension]

@@ -1,6 +1,5 @@
 """What runs on a Dask worker."""
 
-import os
 import signal
 import threading
 from collections import OrderedDict
@@ -10,7 +9,7 @@ from pathlib import Path
 from distributed import get_worker
 
 from psysim.errors import RunError
-from psysim.study.environment import installation
+from psysim.study.environment import ingredients, installation
 from psysim.study.guard import Guard
 from psysim.study.replicate import Job, Outcome, Piece, Replicator
 
@@ -28,12 +27,12 @@ _loaded = _Loaded()
 
 
 def run_pieces(
-    job: Job, pieces: Sequence[Piece], guarded: bool, expected: dict[str, str] | None
+    job: Job, pieces: Sequence[Piece], guarded: bool, expected: dict[str, str]
 ) -> Outcome | None:
     """Run a task. Return None if it must be sent again with the study's files."""
     worker = get_worker()
-    if expected:
-        refuse_if_foreign(f"{worker.name} ({worker.address})", installation(), expected)
+    found = installation() | ingredients(*job.code_kind)
+    refuse_if_foreign(f"{worker.name} ({worker.address})", found, expected)
     key, jobs = (job.name, guarded), _loaded.jobs
     if key not in jobs:
         if job.files is None:
@@ -56,13 +55,12 @@ def refuse_if_foreign(worker: str, found: dict[str, str], expected: dict[str, st
     ]
     if different:
         raise RunError(
-            f"the worker {worker} is refused: {'; '.join(different)}. Install the same psysim and "
-            "libraries there, and restart it."
+            f"the worker {worker} is refused: {'; '.join(different)}. Both need the same psysim "
+            "and libraries. After an edit or upgrade, restart the workers and this Python."
         )
 
 
-def settle(folder: str) -> None:
-    """Prepare a worker that the run itself started."""
-    os.chdir(folder)
+def dask_setup(_worker: object) -> None:
+    """Prepare a worker that the run itself started. Dask calls this by its name."""
     # Ctrl-C reaches the whole process group; the driver decides what stops.
     signal.signal(signal.SIGINT, lambda *_: None)

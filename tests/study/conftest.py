@@ -90,7 +90,7 @@ def measures(cube):
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    with closing(Cluster(2, None, None, folder, folder, print)) as cluster:
+    with closing(Cluster(2, None, None, folder, print)) as cluster:
         yield cluster
 
 

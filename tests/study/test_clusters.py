@@ -67,7 +67,7 @@ class Outside:
         return self._dask("worker", self.address, *options, **environment)
 
     def connect(self):
-        return closing(Cluster(None, self.address, None, self.folder, self.folder, print))
+        return closing(Cluster(None, self.address, None, self.folder, print))
 
     def close(self):
         for process in self.processes:
@@ -149,7 +149,7 @@ def test_a_worker_with_other_code_is_refused_by_name(own, outside):
         cluster.client()
         outside.add_worker("stranger", PYTHONPATH=str(outside.folder / "old"))
         own._cluster = lambda: cluster
-        with pytest.raises(RunError, match=r"worker stranger .* refused: psysim's code"):
+        with pytest.raises(RunError, match=r"worker stranger .* refused: psysim's source"):
             own.simulate()
     output = own.psysim("run", "study.yaml", "--scheduler", outside.address, status=1)
     assert "worker stranger" in output

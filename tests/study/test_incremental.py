@@ -30,7 +30,7 @@ def generate(rng, n, table: Path):
     from tools.offsets import OFFSET
     return rng.normal(size=n) * FACTOR + float(table.read_text()) + OFFSET
 
-def analyse(data, shift, adjust: OwnFunction | None = None):
+def analyse(data, shift: float, adjust: OwnFunction | None = None):
     return {"average": (adjust or float)(data.mean() + shift)}
 """
 OTHERS = {
@@ -38,7 +38,7 @@ OTHERS = {
     "scale.py": "FACTOR = 2",
     "tools/offsets.py": "OFFSET = 3",
     "pieces.py": "def double(x): return 2 * x",
-    "unrelated.py": "SECRET = 1",
+    "data.py": "SECRET = 1",
 }
 
 
@@ -70,7 +70,7 @@ def config(project):
         ("tools/offsets.py", "3", "4", 24, "tools/offsets.py changed"),
         ("table.txt", "10", "20", 24, "table.txt changed"),
         ("pieces.py", "2 *", "3 *", 12, "pieces.py changed"),
-        ("unrelated.py", "1", "2", 0, "all cached"),
+        ("data.py", "1", "2", 0, "all cached"),
     ],
 )
 def test_an_edit_computes_only_what_it_affects(ran, file, old, new, computed, why):
@@ -93,7 +93,7 @@ def test_reordered_factors_give_the_same_cube_transposed(ran):
 
 
 def test_a_cube_carries_the_code_that_it_used_and_no_other(ran):
-    assert set(ran.simulate().attrs["files"]) == {"experiment.py", *OTHERS} - {"unrelated.py"}
+    assert set(ran.simulate().attrs["files"]) == {"experiment.py", *OTHERS} - {"data.py"}
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -42,9 +42,7 @@ def test_methods_share_their_data_and_not_their_own_noise(project):
 def test_a_new_setting_at_its_default_changes_no_stream(project):
     before = project.simulate()
     project.write(STUDY + "settings: {sd: 1}", EXPERIMENT.replace("n: int,", "n: int, new=2,"))
-    xr.testing.assert_equal(
-        *(measures(c).drop_vars("data_group") for c in (before, project.simulate()))
-    )
+    xr.testing.assert_equal(measures(before), measures(project.simulate()))
 
 
 def test_the_seed_changes_every_draw(project):
