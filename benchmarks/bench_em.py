@@ -50,7 +50,6 @@ def measure() -> Iterator[Row]:
     yield from statistics_rows(simulate(model="gdina"))
     yield from distance_rows()
     yield command_row("DINA, K = 15, 2000 persons", simulate(model="dina", q={"attributes": 15}))
-    yield command_row("G-DINA, K = 5, 1,000,000 persons", simulate(model="gdina", examinees=10**6))
 
 
 def simulate(**settings: Any) -> Sample:

@@ -10,7 +10,6 @@ settings:
   p1: [0.75, 0.95]
   population: correlated
   correlation: 0.3
-  intervals: false
 
 factors:
   classifier:

@@ -1,7 +1,7 @@
 """The search for the highest of the likelihood's maxima.
 
 With ample data there is one, and EM reaches it quickly. A slow climb, or a probability on a
-bound, is the sign of sparse data, where there can be hundreds.
+bound, is the sign of sparse data, where there can be many.
 """
 
 from collections.abc import Iterator

@@ -48,8 +48,9 @@ class Classifier(Settings):
     """The hierarchy that the classifier assumes, or `none`. By default the true one."""
     ties: Literal["random", "first"] = "random"
     """Which of several equally good profiles to take. `first` favours non-mastery."""
-    intervals: bool = True
-    """Whether to work out EM's standard errors, for `item_coverage`."""
+    intervals: bool = False
+    """Whether to work out EM's standard errors, for `item_coverage`. They take longer than
+    the fit."""
     measure: OwnFunction | None = None
     """Measures of your own, as file.py:function."""
 

@@ -80,7 +80,7 @@ def test_fits_to_100_examinees_succeed():
 @pytest.mark.parametrize("model", ["ideal", "dino", "acdm", "llm", "rrum", "gdina"])
 def test_the_true_model_is_recovered_and_the_oracle_is_the_ceiling(model):
     settings = {"model": model, "q": {"attributes": 4}, "examinees": 2000, "correlation": 0.3}
-    fitted, oracle = run(8, **settings), run(8, **settings, method="oracle")
+    fitted, oracle = run(8, **settings, intervals=True), run(8, **settings, method="oracle")
     assert 0 < oracle["pmr"] - fitted["pmr"] < 0.02
     assert abs(fitted["item_bias"]) < 0.004 and fitted["item_rmse"] < 0.04
     assert fitted["item_coverage"] == pytest.approx(0.95, abs=0.025)
