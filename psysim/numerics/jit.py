@@ -14,6 +14,8 @@ from platformdirs import user_cache_path
 from psysim import clock
 from psysim.fingerprint import fingerprint, with_imports
 
+_config: Any = numba.config  # its attributes are made at run time
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Lets loops be reordered and vectorised. Unlike fastmath=True, it keeps NaN and infinity.
@@ -29,7 +31,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return partial(kernel, **options)
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
-    if not numba.config.DISABLE_JIT:
+    if not _config.DISABLE_JIT:
         _cache_on_disk(compiled, function)
     return compiled
 
@@ -42,9 +44,8 @@ def helper(function: Any = None, /, **options: Any) -> Any:
     """Mark a function that only kernels call. With no entry from Python, it compiles sooner."""
     if function is None:
         return partial(helper, **options)
-    return numba.njit(
-        function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
-    )
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, error_model="numpy", **options)
 
 
 @cache
@@ -55,12 +56,12 @@ def _cache_folder(source: str) -> Path:
 
 
 def _cache_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(function.__code__.co_filename))
+    users_folder = _config.CACHE_DIR
+    _config.CACHE_DIR = str(_cache_folder(function.__code__.co_filename))
     try:
         compiled.enable_caching()
     finally:
-        numba.config.CACHE_DIR = users_folder
+        _config.CACHE_DIR = users_folder
     compile_or_load = compiled.compile
 
     # Two processes that save different signatures at once would swap Numba's data files.

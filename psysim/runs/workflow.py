@@ -49,9 +49,9 @@ class Jobs:
     def start(self) -> None:
         """Make Ctrl-C and `kill` stop the jobs, for which Snakemake would otherwise wait."""
 
-        def interrupt(number: int, _frame: object) -> None:
+        def interrupt(*_: object) -> None:
             self.run.stop.set()
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, interrupt)
