@@ -1,11 +1,12 @@
 """A report in a few lines, for the terminal and for the index over all studies."""
 
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 from psysim.report.contents import Contents
+from psysim.report.digits import with_error
 from psysim.report.formats import to_lines
+from psysim.report.published import PublishedValue
 from psysim.report.results import Results
 from psysim.report.verdicts import FAILS, HOLDS, IN_PART, UNCHECKED, UNDECIDED, Finding
 
@@ -24,9 +25,31 @@ def brief_of(results: Results, contents: Contents) -> dict[str, Any]:
         "size": size_of(results),
         "warnings": warnings,
         "tallies": tallies,
-        "claims": [asdict(finding) | {"details": []} for finding in contents.claims],
-        "published": [asdict(each) for each in contents.published if each.verdict != HOLDS],
+        "claims": list(map(_claim, contents.claims)),
+        "published": [_value(each) for each in contents.published if each.finding.verdict != HOLDS],
         "short_table": "\n".join(_printable(line).rstrip() for line in lines),
+    }
+
+
+def _claim(finding: Finding) -> dict[str, Any]:
+    """Numbers are kept only for a claim in doubt, so that timings seldom change the summary."""
+    doubted = finding.verdict != HOLDS
+    return {
+        "statement": finding.statement,
+        "verdict": finding.verdict,
+        "remark": f"{finding.evidence * doubted} {finding.remark}".strip(),
+        "assumptions": finding.assumptions * doubted,
+    }
+
+
+def _value(value: PublishedValue) -> dict[str, Any]:
+    return {
+        "measure": f"{value.measure} ({value.condition})" if value.condition else value.measure,
+        "published": value.printed,
+        "ours": with_error(value.mean, value.se),
+        "verdict": value.finding.verdict,
+        "remark": value.remark,
+        "assumptions": value.finding.assumptions,
     }
 
 
@@ -65,7 +88,7 @@ def tallies_of(contents: Contents) -> list[str]:
 
     kinds = (
         ("Claims", contents.claims, "hold"),
-        ("Published values", contents.published, "reproduce"),
+        ("Published values", [value.finding for value in contents.published], "reproduce"),
     )
     return [f"{name}: {tally(findings, verb)}." for name, findings, verb in kinds if findings]
 

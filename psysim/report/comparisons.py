@@ -1,5 +1,6 @@
 """Differences between the levels of a factor: paired where cells share data, else unpaired."""
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -14,9 +15,6 @@ from psysim.report.tables import lay_out
 
 _ALL_PAIRS = 5  # levels, past which each is compared with the first alone
 
-# Not a name that a study file can give a factor.
-_PAIRING = "/pairing"
-
 
 def pairs_of(levels: int) -> list[tuple[int, int]]:
     pairs = (
@@ -29,7 +27,7 @@ def pairs_of(levels: int) -> list[tuple[int, int]]:
 
 def compare_levels(results: Results, factor: str, table: Table) -> Grid:
     """Return a table of differences in its measures, averaged over its `average`."""
-    entries = Entries()
+    entries, kinds = Entries(), set()
     for name in table.measures:
         cells = Estimates.of(results.measure(name))
         levels = cells.levels[factor]
@@ -37,21 +35,22 @@ def compare_levels(results: Results, factor: str, table: Table) -> Grid:
         for first, second in pairs_of(len(levels)):
             pair = cells.take(factor, [first, second]).matched(factor)
             gaps = pair.take(factor, 1).minus(pair.take(factor, 0))
-            labels = {factor: f"{levels[second]} − {levels[first]}", _PAIRING: _pairing(gaps)}
-            entries.add(gaps.average(table.average), labels | {MEASURE: name})
+            kinds.add(kind := _pairing(gaps))
+            label = f"{levels[second]} − {levels[first]} ({kind})"
+            entries.add(gaps.average(table.average), {factor: label, MEASURE: name})
     if not entries.rows:
         raise Absent("there are no results for it.")
-    kinds = entries.levels[_PAIRING]
-    others = [dim for dim in entries.varying() if dim not in (factor, _PAIRING, MEASURE)]
-    heads = [factor, _PAIRING]
-    places = {"panels": heads if others else [], "rows": others or heads, "columns": [MEASURE]}
+    others = [dim for dim in entries.varying() if dim not in (factor, MEASURE)]
+    places = {"panels": [factor] * bool(others), "rows": others or [factor], "columns": [MEASURE]}
     grid = lay_out(results, table.model_copy(update=places), entries, mark=_not_zero)
-    (grid.panels or grid.stubs)[1] = "Comparison"
-    grid.notes.insert(0, "Differences of means, with Monte Carlo standard errors in parentheses.")
-    grid.notes += [f"{kind.capitalize()}: {_MEANINGS[kind]}." for kind in kinds]
-    grid.notes.append(
-        f"{NOT_ZERO} The 95% interval leaves out 0, with no correction for multiple tests."
-    )
+    with_errors = any(not math.isnan(entry.se) for entry in entries.rows)
+    errors = ", with Monte Carlo standard errors in parentheses" * with_errors
+    grid.notes.insert(0, f"Differences of means{errors}.")
+    grid.notes += [f"{kind.capitalize()}: {_MEANINGS[kind]}." for kind in sorted(kinds)]
+    if with_errors:
+        grid.notes.append(
+            f"{NOT_ZERO} The 95% interval leaves out 0, with no correction for multiple tests."
+        )
     return grid
 
 

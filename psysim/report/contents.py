@@ -24,7 +24,7 @@ from psysim.report.verdicts import Finding
 @dataclass
 class Contents:
     claims: list[Finding]
-    published: list[Finding]
+    published: list[PublishedValue]
     overview: Grid | None = None  # small enough for a terminal
     tables: list[Grid] = field(default_factory=list)
     comparisons: list[Grid] = field(default_factory=list)
@@ -46,12 +46,14 @@ class Contents:
 def assemble(results: Results) -> Contents:
     _note_unknown_names(results)
     published = compare_published(results)
-    contents = Contents(judge_claims(results), [value.finding for value in published])
+    contents = Contents(judge_claims(results), published)
     if contents.claims:
         contents.claims_tables = [claims_table(contents.claims)]
     if published:
         contents.published_tables = [published_table(published)]
     if results.done.any():
+        empty = [name for name in results.scalars if name not in results.with_values]
+        results.left_out += [f"The measure {name!r} never has a value." for name in empty]
         shares = {name: variance_shares(results.measure(name)) for name in results.main}
         ranked = by_influence(list(shares.values()), results.varying)
         contents.variance = variance_tables(results, shares)

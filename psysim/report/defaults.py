@@ -10,7 +10,7 @@ from psysim.report.arrangement import choose_lines, x_and_lines
 from psysim.report.comparisons import pairs_of
 from psysim.report.grid import in_parts
 from psysim.report.names import MEASURE
-from psysim.report.results import Results
+from psysim.report.results import TIMING, Results
 from psysim.report.spec import Figure, Table
 from psysim.report.tables import MOST_COLUMNS
 
@@ -32,8 +32,10 @@ def default_tables(results: Results, ranked: list[str], shown: set[str]) -> Iter
     else:
         for name in main:
             yield _table(name, [name], _surplus(sizes, _TABLE_NUMBERS))
-    others = [name for name in results.scalars if name not in (*shown, *main)]
-    yield from _side_by_side(results, "other-measures", others, _surplus(sizes, _TABLE_ROWS))
+    others = [name for name in results.with_values if name not in (*shown, *main)]
+    for title, timed in (("other-measures", False), ("timings", True)):
+        measures = [name for name in others if name.startswith(TIMING) == timed]
+        yield from _side_by_side(results, title, measures, _surplus(sizes, _TABLE_ROWS))
     for name in [] if shown else _arrays(results):
         own = prod(_own_sizes(results, name).values())
         if own <= _TABLE_ROWS:

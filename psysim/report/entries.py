@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     replications: int
     failed: int
     unconverged: bool
+    fewer_cells: bool  # it is an average that lacks a cell which others have
 
 
 @dataclass
@@ -50,7 +51,10 @@ class Entries:
             estimates.se if error is None else error,
             *(interval or (mean - reach, mean + reach)),
         )
-        status = estimates.count, estimates.failed, estimates.unconverged
+        present = (estimates.weights != 0) & ~np.isnan(mean)[..., None]
+        lacking = ~present & present.any(axis=tuple(range(mean.ndim)))
+        fewer_cells = lacking.any(axis=-1) & ~np.isnan(mean)
+        status = estimates.count, estimates.failed, estimates.unconverged, fewer_cells
         levels = estimates.levels | {dim: [level] for dim, level in extra.items()}
         columns = (np.ravel(array).tolist() for array in (estimates.tried, mean, *spread, *status))
         for names, shown, *numbers in zip(product(*levels.values()), *columns, strict=True):

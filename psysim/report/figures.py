@@ -1,5 +1,6 @@
 """Small multiples: a figure's numbers, sorted into panels and series, with its caption."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -26,6 +27,8 @@ class Picture:
 
 def make_figure(results: Results, figure: Figure) -> Picture:
     entries = gather(results, figure)
+    if all(math.isnan(entry.mean) for entry in entries.rows):
+        raise Absent("there are no results for it.")
     places = arrange(results, figure, entries)
     x, lines = places.x, places.lines
     if x and any(x not in entry.levels for entry in entries.rows):
@@ -40,10 +43,10 @@ def make_figure(results: Results, figure: Figure) -> Picture:
         _panels(results, entries, places, figure.separate),
         x,
         x_label=results.label(x) if x else "",
-        numeric=x in entries.numeric,
+        numeric=x in entries.numeric and _all_finite(entries.levels[x]),
         legend_title=", ".join(results.label(dim) for dim in lines if dim != MEASURE),
         legend=[", ".join(printed_levels(results, lines, key)) for key in series if lines],
-        footnote=" ".join(entries.average_notes(results)),
+        footnote=" ".join(entries.average_notes(results) + _cautions(entries)),
         options=figure,
     )
     placed = [dim for dim in (x, *lines, *places.panels) if dim]
@@ -51,6 +54,21 @@ def make_figure(results: Results, figure: Figure) -> Picture:
     caption = figure.caption.strip() or f"{_measures(results, entries)}{f' by {by}' if by else ''}."
     notes = [*_what_is_shown(results, entries), *entries.fixed_notes(results, placed)]
     return Picture(figure.name, caption, notes, *draw(sheet))
+
+
+def _all_finite(levels: list[str]) -> bool:
+    return all(math.isfinite(float(level)) for level in levels)
+
+
+def _cautions(entries: Entries) -> list[str]:
+    """Return what must stay with a figure when it is taken from the page."""
+    rows = entries.rows
+    cautions = {
+        "Some averages lack cells that others have.": any(each.fewer_cells for each in rows),
+        "Some replications failed, and are not in the means.": any(each.failed for each in rows),
+        "Infinite means are not drawn.": any(math.isinf(each.mean) for each in rows),
+    }
+    return [text for text, applies in cautions.items() if applies]
 
 
 def _measures(results: Results, entries: Entries) -> str:
@@ -106,8 +124,6 @@ def _what_is_shown(results: Results, entries: Entries) -> list[str]:
 
     barred = (entry.levels[MEASURE] for entry in entries.rows if entry.high > entry.low)
     notes = list(dict.fromkeys(map(bars, dict.fromkeys(barred))))
-    if any(entry.failed for entry in entries.rows):
-        notes.append("Some replications failed, and are not in the means.")
     if any(entry.unconverged for entry in entries.rows):
         notes.append("Some results have not converged, as marked.")
     return notes

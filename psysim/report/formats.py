@@ -6,7 +6,7 @@ from itertools import chain
 import pandas as pd
 
 from psysim.plotting import printed_width
-from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Grid
+from psysim.report.grid import FEWER_CELLS, NOT_CONVERGED, NOT_REPRODUCED, Grid
 from psysim.report.markdown import escape, table_lines
 
 
@@ -69,6 +69,7 @@ def to_frame(grid: Grid) -> pd.DataFrame:
             ],
             "failed": [str(cell.failed or "") for cell in cells],
             "not converged": ["yes" * (NOT_CONVERGED in cell.marks) for cell in cells],
+            "fewer cells": ["yes" * (FEWER_CELLS in cell.marks) for cell in cells],
         }
         columns += [(f"{head} ({kind})", texts) for kind, texts in extras.items() if any(texts)]
     frame = pd.DataFrame(dict(enumerate(texts for _, texts in columns)), dtype=object)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 NOT_CONVERGED = "†"
 NOT_REPRODUCED = "‡"
+FEWER_CELLS = "§"
 NOT_ZERO = "*"
 
 
@@ -29,7 +30,7 @@ class Cell(NamedTuple):
 
     def padding(self, decimals: int, point: str, digit: str) -> str:
         """Return the blanks that align the value with others of more decimals."""
-        missing = decimals - self.decimals if self.value else 0
+        missing = decimals - self.decimals if self.value[-1:].isdigit() else 0
         return point * (missing > 0 and not self.decimals) + digit * missing
 
 

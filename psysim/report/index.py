@@ -48,20 +48,22 @@ def _study(name: str, brief: dict[str, Any]) -> list[str]:
     ]
     parts.append(f"Tables and figures: {', '.join(links)}.")
 
-    doubted = [each for each in brief["claims"] + brief["published"] if each["verdict"] != "holds"]
-    assumptions = list(dict.fromkeys(text for each in doubted for text in each["assumptions"]))
+    findings = brief["claims"] + brief["published"]
+    assumptions = list(dict.fromkeys(text for each in findings for text in each["assumptions"]))
 
-    def row(finding: dict[str, Any]) -> list[str]:
-        evidence = escape(f"{finding['evidence']} {finding['remark']}")
-        if finding in doubted and finding["assumptions"]:
-            numbers = sorted(assumptions.index(text) + 1 for text in finding["assumptions"])
-            evidence += f" See assumption{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}."
-        verdict = f"**{finding['verdict']}**" if finding in doubted else finding["verdict"]
-        return [escape(finding["statement"]), verdict, evidence]
+    def row(finding: dict[str, Any], *keys: str) -> list[str]:
+        verdict = (
+            finding["verdict"] if finding["verdict"] == "holds" else f"**{finding['verdict']}**"
+        )
+        numbers = sorted(assumptions.index(text) + 1 for text in finding["assumptions"])
+        words = (escape(finding[key]) for key in keys)
+        return [*words, verdict, ", ".join(map(str, numbers)), escape(finding["remark"])]
 
-    for head, key in (("Claim", "claims"), ("Published value not reproduced", "published")):
-        if brief[key]:
-            parts.append(_table([head, "Verdict", "Evidence"], list(map(row, brief[key]))))
+    if claims := [row(each, "statement") for each in brief["claims"]]:
+        parts.append(_table(["Claim", "Verdict", "Assumptions", "Remark"], claims))
+    if values := [row(each, "measure", "published", "ours") for each in brief["published"]]:
+        heads = ["Measure", "Published", "Ours", "Verdict", "Assumptions", "Remark"]
+        parts += ["Published values that are not borne out:", _table(heads, values)]
     if assumptions:
         parts.append("Assumptions that could explain the differences:")
         parts.append("\n".join(f"{at}. {escape(text)}" for at, text in enumerate(assumptions, 1)))
@@ -69,4 +71,7 @@ def _study(name: str, brief: dict[str, Any]) -> list[str]:
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(table_lines(heads, rows))
+    """Return a table without its empty columns."""
+    used = [place for place in range(len(heads)) if any(row[place] for row in rows)]
+    head, *body = ([line[place] for place in used] for line in (heads, *rows))
+    return "\n".join(table_lines(head, body)) if rows else "No study has a report yet."

@@ -31,7 +31,7 @@ def report_page(results: Results, contents: Contents) -> str:
         warnings=warnings_of(results),
         left_out=list(dict.fromkeys(results.left_out)),
         design=_design(results),
-        doubted=_doubted(contents.published),
+        doubted=_doubted([value.finding for value in contents.published]),
         failed_cells=_failed_cells(results),
         failures=[
             failure | {"replay": _replay(name, failure)}

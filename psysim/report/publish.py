@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # What the terminal and the index say of a study, and the files that are ours to remove.
 BRIEF = "report.json"
+_LAYOUT = 1  # of that file; the index passes over a study that was reported in another
 _DRAFTS = ".partial-report-"
 
 
@@ -28,7 +29,7 @@ def write_report(cube: "xr.Dataset", folder: Path) -> list[Path]:
         shutil.rmtree(leftover, ignore_errors=True)
     with TemporaryDirectory(prefix=_DRAFTS, dir=folder) as temporary:
         drafts = Path(temporary)
-        brief = write_files(cube, drafts)
+        brief = {"layout": _LAYOUT} | write_files(cube, drafts)
         (drafts / BRIEF).write_bytes(
             f"{json.dumps(brief, indent=1, ensure_ascii=False)}\n".encode()
         )
@@ -54,7 +55,8 @@ def write_index(results: Path) -> None:
     from psysim.report.index import MARK, index_page, summary_page
 
     folders = sorted(file.parent for file in results.glob(f"*/{BRIEF}"))
-    briefs = {folder: brief for folder in folders if (brief := _read_brief(folder))}
+    found = {folder: _read_brief(folder) for folder in folders}
+    briefs = {folder: brief for folder, brief in found.items() if brief.get("layout") == _LAYOUT}
     for name, text in (("index.html", index_page(briefs)), ("README.md", summary_page(briefs))):
         path = results / name
         if path.exists() and MARK.encode() not in path.read_bytes():  # the user's own

@@ -34,6 +34,10 @@ class PublishedValue:
     se: float = math.nan
     allowed: float = math.nan
 
+    @property
+    def remark(self) -> str:
+        return self.finding.remark if self.scope else self.finding.evidence
+
 
 def scope_of(measure: str, levels: dict[str, list[str]]) -> Scope:
     return measure, frozenset((dim, frozenset(names)) for dim, names in levels.items())
@@ -131,9 +135,8 @@ def published_table(values: list[PublishedValue]) -> Grid:
     def row(value: PublishedValue) -> list[str]:
         decimals = decimals_of(value.mean, value.se)
         ours = number(value.mean, decimals), number(value.se, decimals), _rough(value.allowed)
-        finding = value.finding
-        remark = finding.remark if value.scope else finding.evidence
-        return [value.measure, value.condition, value.printed, *ours, finding.verdict, remark]
+        remarks = value.finding.verdict, value.remark
+        return [value.measure, value.condition, value.printed, *ours, *remarks]
 
     return listing(
         "published",

@@ -14,6 +14,7 @@ from psysim.report.names import MEASURE, level_text
 from psysim.report.spec import Report, read_report
 
 REPLICATION = "replication"
+TIMING = "seconds_"
 _MOST_METHODS = 20
 
 
@@ -55,10 +56,17 @@ class Results:
         return read_report(self.study.get("report"))
 
     @cached_property
+    def with_values(self) -> list[str]:
+        return [name for name in self.scalars if self.measure(name).count.any()]
+
+    @cached_property
     def main(self) -> list[str]:
         """The scalar measures that the study cares most about."""
         valid = [*self.scalars, "seconds"]
-        return [name for name in self.spec.measures if name in valid] or self.scalars
+        named = [name for name in self.spec.measures if name in valid]
+        usable = self.with_values
+        # Timings would make every table that they stand in differ from run to run.
+        return named or [name for name in usable if not name.startswith(TIMING)] or usable
 
     @cached_property
     def compared(self) -> list[str]:

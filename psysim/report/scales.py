@@ -67,7 +67,7 @@ def x_scale(levels: Sequence[str], numeric: bool, log: bool, width: float) -> Sc
     if not numeric:
         return _categories(levels, width)
     positions = {level: float(level) for level in levels}
-    values = np.array(sorted(filter(np.isfinite, positions.values())))
+    values = np.array(sorted(positions.values()))
     log = bool((values > 0).all()) and (log or _grows_by_ratio(values))
     limits = _limits(values, log)
     ticks, labels = values.tolist(), [f"{value:.12g}".replace("-", "−") for value in values]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from psysim.report.digits import decimals_of, has_error, number, usual_decimals
 from psysim.report.entries import Entries, Entry, gather, key_of
-from psysim.report.grid import NOT_CONVERGED, NOT_REPRODUCED, Cell, Grid, Row
+from psysim.report.grid import FEWER_CELLS, NOT_CONVERGED, NOT_REPRODUCED, Cell, Grid, Row
 from psysim.report.names import MEASURE
 from psysim.report.published import PublishedValue, scope_of
 from psysim.report.results import Absent, Results
@@ -92,6 +92,8 @@ def lay_out(
         notes.append("In brackets: replications that failed, and are not in the mean.")
     if any(entry.unconverged for entry in entries.rows):
         notes.append(f"{NOT_CONVERGED} Not converged in some or all replications.")
+    if any(entry.fewer_cells for entry in entries.rows):
+        notes.append(f"{FEWER_CELLS} Lacks cells that other averages have: compare with care.")
     return Grid(
         table.name,
         table.caption.strip() or f"{', '.join(measures)}.",
@@ -135,7 +137,7 @@ def _cell(entry: Entry, decimals: int, marks: str) -> Cell:
     error = "" if math.isnan(entry.se) else "0"
     if has_error(entry.se):
         error = number(entry.se, decimals)
-    marks += NOT_CONVERGED * entry.unconverged
+    marks += NOT_CONVERGED * entry.unconverged + FEWER_CELLS * entry.fewer_cells
     return Cell(number(entry.mean, decimals) or "—", error, marks, entry.failed)
 
 

@@ -22,7 +22,7 @@ def variance_shares(measure: Measure) -> dict[Term, float]:
     """
     levels = {dim: names for dim, names in measure.levels.items() if names[1:]}
     present = np.isfinite(measure.mean).reshape([len(names) for names in levels.values()])
-    if not levels or not present.any():
+    if not levels or not present.any() or np.isinf(measure.mean).any():
         return {}
     means = measure.mean.reshape(present.shape)
     residual = np.where(present, means - means[present][0], 0)
@@ -42,7 +42,8 @@ def variance_shares(measure: Measure) -> dict[Term, float]:
         squares[term] = before - left
     if len(levels) > 2:
         squares[HIGHER,] = left
-    squares[WITHIN,] = within
+    if measure.count.max() > 1:
+        squares[WITHIN,] = within
     return {term: max(float(part / total), 0.0) for term, part in squares.items()}
 
 
@@ -78,6 +79,10 @@ def variance_tables(results: Results, shares: dict[str, dict[Term, float]]) -> l
         "η² from an analysis of variance of the replications' results, with cells weighted "
         "equally. Where cells are missing, each source gets what those above it left."
     ]
+    if any(each and (WITHIN,) not in each for each in shares.values()):
+        notes.append("With one replication, chance is counted with the factors.")
+    if without := [results.label(name) for name, each in shares.items() if not each]:
+        notes.append(f"Left out, as constant or not finite: {', '.join(without)}.")
     if results.unconverged.any():
         notes.append("Some of these results have not converged.")
     caption = "Percent of variance that each factor and interaction explains."
@@ -86,10 +91,14 @@ def variance_tables(results: Results, shares: dict[str, dict[Term, float]]) -> l
         rows = [
             Row(
                 (" × ".join(map(results.label, term)),),
-                [Cell(f"{100 * shares[name][term]:.1f}") for name in names],
+                [Cell(_percent(shares[name].get(term))) for name in names],
             )
-            for term in shares[names[0]]
+            for term in max((shares[name] for name in names), key=len)
         ]
         columns: list[tuple[str, ...]] = [(results.label(name),) for name in names]
         tables.append(Grid("variance", caption, ["Source"], columns, rows, notes))
     return tables
+
+
+def _percent(share: float | None) -> str:
+    return "—" if share is None else f"{100 * share:.1f}"

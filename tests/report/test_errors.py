@@ -105,6 +105,13 @@ def test_measures_by_ability_cover_the_truth(name):
     assert estimates.mean[0, estimates.levels["ability"].index("0")] == pytest.approx(pooled[name])
 
 
+def test_variance_shares_claim_nothing_that_cannot_be_known():
+    measures = {"x": lambda c, s, own: own, "endless": lambda c, s, own: own.where(c.a < 2, np.inf)}
+    results = Results(make_cube({"a": [0, 1, 2]}, measures, 1))
+    assert variance_shares(results.measure("x")) == {("a",): pytest.approx(1)}
+    assert variance_shares(results.measure("endless")) == {}
+
+
 @pytest.mark.parametrize("complete", [True, False])
 def test_variance_shares_are_those_of_least_squares(complete):
     factors = {"a": [0, 1, 2], "b": ["u", "v"], "c": [0, 1, 2, 3]}

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +11,7 @@ from psysim.report import canvas
 from psysim.report.figures import make_figure
 from psysim.report.results import Results
 from psysim.report.spec import Figure
-from tests.report.cubes import make_cube
+from tests.report.cubes import fail, make_cube
 
 LONG = "Weighted likelihood with a prior that is far from the truth"
 DESIGNS = {
@@ -78,6 +79,14 @@ def test_a_figure_says_what_has_not_converged(drawn):
     assert [text.get_text() for text in page.legends[0].texts] == ["not converged"]
     assert page.axes[0].lines[-1].get_xdata().tolist() == [2]
     assert drawn(cube.sel(n=[2]), measures="x").axes[0].get_title() == "(not converged)"
+
+
+def test_a_figure_drops_nothing_without_a_word(drawn):
+    cube = noisy({"df": [3, 10, np.inf]})
+    assert [text.get_text() for text in drawn(cube).axes[0].get_xticklabels()] == ["3", "10", "inf"]
+    cube["x"][0, 0] = np.inf
+    fail(cube, {"df": 10, "replication": 0})
+    assert re.match("Some replications failed.*Infinite", drawn(cube).texts[0].get_text(), re.S)
 
 
 def test_a_fit_can_bring_its_own_intervals(drawn):

@@ -39,6 +39,26 @@ def test_the_same_cube_gives_the_same_bytes(tmp_path):
     assert files_in(tmp_path) == first
 
 
+def test_timings_change_only_the_files_that_are_about_them(tmp_path):
+    claim = {"text": "It is quick.", "kind": "below", "measure": "seconds_fit", "value": 100}
+    cube, runs = study({"claims": [claim]}), []
+    for speed in (1, 2):
+        write_report(cube.assign(seconds_fit=cube.x * speed), tmp_path / "study")
+        write_index(tmp_path)
+        runs.append(files_in(tmp_path))
+    changed = {file.stem for file in runs[0] if runs[0][file] != runs[1][file]}
+    assert changed == {"timings", "claims", "summary", "replications", "report"}
+    assert runs[0][tmp_path / "study/report.json"] == runs[1][tmp_path / "study/report.json"]
+
+
+def test_the_summary_names_a_published_value_that_is_not_checked(tmp_path):
+    write_report(study({"published": [{"measure": "xx", "values": 1}]}), tmp_path / "study")
+    write_index(tmp_path)
+    summary = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert "0 reproduce, 1 not checked." in summary
+    assert "| xx | 1 | **not checked** | In this study there is no measure 'xx'." in summary
+
+
 def test_only_its_own_stale_files_are_removed(tmp_path):
     write_report(study(), tmp_path)
     (tmp_path / "tables" / "notes.md").write_text("the user's")
@@ -73,6 +93,14 @@ def test_the_summary_stands_without_the_files_that_git_ignores(tmp_path):
     links = re.findall(r"\]\((.*?)\)", summary)
     assert links and all((tmp_path / link.replace("%20", " ")).exists() for link in links)
     assert "report.html" not in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_another_versions_report_does_not_stop_the_index(tmp_path):
+    write_report(study(), tmp_path / "new")
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "report.json").write_text('{"short_table": "", "layout": 0}')
+    write_index(tmp_path)
+    assert "[new](new/)" in (tmp_path / "README.md").read_text(encoding="utf-8")
 
 
 def test_a_users_own_readme_is_kept(tmp_path):
@@ -114,6 +142,8 @@ def test_odd_values_break_nothing(tmp_path):
     }
     write_report(make_cube({"n": [0, 1, np.inf], "m": ["a", "b"]}, measures, 3), tmp_path)
     assert re.search(r"a +inf +0 \(0\) +-?\d(\.\d+)?e\+(99|100) ", short_table(tmp_path))
+    assert "'never' never has a value" in short_table(tmp_path)
+    assert not list(tmp_path.rglob("never.*"))
 
 
 def test_a_large_design_gets_tables_of_readable_size(tmp_path):

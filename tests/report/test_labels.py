@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from psysim.report.publish import write_index, write_report
-from tests.report.cubes import fail, make_cube
+from tests.report.cubes import fail, make_cube, rank
 
 LABELS = ["=1+1", "<img src=x onerror=alert(1)>", "5% & $a_1$ | _b_", r"[*x*] \end{y} ~^#"]
 FACTOR, MEASURE, TITLE = "<i>$k$", "=cost_%|&", "</title><script>alert(1)</script> 100% $x$"
@@ -83,16 +83,44 @@ def test_figures(folder):
     assert all(label in text for label in (*LABELS, FACTOR, MEASURE))
 
 
-def test_latex(folder, tmp_path):
-    tables = "".join(file.read_text(encoding="utf-8") for file in folder.glob("tables/*.tex"))
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\\end{{document}}", encoding="utf-8")
+def typeset(folder, tmp_path):
+    """Return the text of a folder's tables, set with the packages that their first lines name."""
+    tables = [file.read_text(encoding="utf-8") for file in sorted(folder.glob("tables/*.tex"))]
+    needs = sorted({table.splitlines()[0].removeprefix("% Needs ") for table in tables})
+    lines = [r"\documentclass{article}", *needs, r"\begin{document}", *tables, r"\end{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join(lines), encoding="utf-8")
     command = [program("xelatex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    if "xeCJK.sty' not found" in run.stdout:
+        pytest.skip("xeCJK is not installed")
     assert run.returncode == 0, run.stdout
-    assert "Missing character" not in (tmp_path / "paper.log").read_text(errors="replace")
-    text = "".join(text_of(tmp_path / "paper.pdf").split())
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert not re.findall(r"Missing character.*|Overfull.*|Float too large.*", log)
+    return "".join(text_of(tmp_path / "paper.pdf").split())
+
+
+def test_latex(folder, tmp_path):
+    text = typeset(folder, tmp_path)
     assert all("".join(label.split()) in text for label in (*LABELS, TITLE))
+
+
+@pytest.mark.parametrize(
+    "label", ["Weighted likelihood with a far prior", "极大似然估计加两道虚拟题目" * 2]
+)
+def test_wide_and_long_tables_fit_the_page_and_lose_nothing(label, tmp_path):
+    factors = {"a": [f"{label} {n}" for n in range(4)], "b": list(range(5)), "c": list(range(6))}
+    tables = [
+        {"name": "wide", "rows": "c", "columns": ["b", "a"]},
+        {"name": "long", "rows": ["b", "c", "a"]},
+    ]
+    numbers = {"x": lambda c, *_: 7000 + 100 * rank(c.a) + 10 * c.b + c.c}
+    cube = make_cube(factors, numbers, 2, report={"tables": tables, "compare": []})
+    write_report(cube, tmp_path / "study")
+    text = typeset(tmp_path / "study", tmp_path)
+    assert all(text.count(f"{value:.0f}(0)") == 2 for value in cube.x[..., 0].values.flat)
+    boxes = subprocess.check_output([program("pdftotext"), "-bbox", tmp_path / "paper.pdf", "-"])
+    words = re.findall(rb'xMin="(\S+)" \S+ xMax="(\S+)" \S+>7\d\d\d<', boxes)
+    assert min(float(right) - float(left) for left, right in words) > 4 * 3.5  # 7-point digits
 
 
 # The pages allow no script, so another page holds each in a frame and measures it.

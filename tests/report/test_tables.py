@@ -61,6 +61,16 @@ def test_no_factor_is_averaged_unasked():
     assert "Averaged over method." in table_of(study(), average="method").notes
 
 
+def test_an_average_over_fewer_cells_than_its_neighbour_is_marked():
+    cube = study()
+    exclude(cube, {"method": "old", "n": 10})
+    grid = table_of(cube, rows="method", average="n")
+    assert [row.cells[0].marks for row in grid.rows] == ["", "§"]
+    assert to_frame(grid)["x (fewer cells)"].tolist() == ["", "yes"]
+    exclude(cube, {"n": 10})
+    assert "§" not in to_markdown(table_of(cube, rows="method", average="n"))
+
+
 def test_results_that_have_not_converged_are_marked():
     cube = study()
     cube["converged"] = xr.ones_like(cube.x)
@@ -84,7 +94,7 @@ def test_arrays_show_their_own_errors_and_only_their_own_items():
 )
 def test_comparisons_are_paired_only_where_data_are_shared(factor, kind, cell):
     row = compare_levels(Results(study()), factor, Table(name="t", measures="x")).rows[0]
-    assert row.panel[1] == kind
+    assert row.panel[0].endswith(f"({kind})")
     assert row.cells[0].value + row.cells[0].after == cell
 
 
