@@ -74,7 +74,7 @@ def fit_row(name: str, data: Sample, target: float | None = None, monotone: bool
         np.where(data.scores < 0, np.nan, data.scores) if data.settings.missing else data.scores
     )
     work = partial(psysim.fit, scores, q, data.settings.model, "em", monotone=monotone)
-    seconds, result = timed(work)
+    seconds, result = timed(work, repeats=3 if len(data.q.attributes) > 7 else 5)
     installed, peer = r_peer("GDINA")
     row = Row(f"`psysim.fit`: {name}", seconds, peer, target=target)
     row.note = f"{result.summary['iterations']} E-steps"
@@ -95,6 +95,11 @@ def statistics_rows(data: Sample) -> Iterator[Row]:
     works = {
         "errors": ("Standard errors", lambda: standard_errors(scores, fit)[order], 1e-3),
         "srmsr": ("SRMSR", lambda: absolute_fit(scores, fit).srmsr, 1e-4),
+        "pairs": (
+            "Item pairs' z",
+            lambda: np.sort(np.abs(absolute_fit(scores, fit).pairs["z"])),
+            0.3,  # GDINA simulates the expected correlations
+        ),
         "accuracy": (
             "Classification accuracy",
             lambda: np.hstack(classification_accuracy(classify(scores, fit))),

@@ -6,10 +6,10 @@ q <- read.csv(file.path(folder, "q.csv"))
 steps <- "step" %in% names(q)
 q <- as.matrix(if (steps) cbind(match(q$item, unique(q$item)), q[-1]) else q[-1])
 
-# The least CPU time of up to three runs, as many as fit in a second.
+# The least CPU time of up to five runs, as many as fit in a second.
 timed <- function(work) {
   times <- c()
-  while (length(times) < 3 && sum(times) < 1) {
+  while (length(times) < 5 && sum(times) < 1) {
     times <- c(times, sum(system.time(value <- work())[1:2]))
   }
   list(seconds = min(times), value = value)
@@ -28,7 +28,7 @@ if (task$work == "fit") {
   found <- list(
     errors = timed(function() unlist(GDINA::extract(fitted, "catprob.se", SE.type = 3))),
     srmsr = timed(function() GDINA::modelfit(fitted)$SRMSR),
-    pairs = timed(function() GDINA::itemfit(fitted)$r$zstat),
+    pairs = timed(function() sort(GDINA::itemfit(fitted)$r$zstat)),
     accuracy = timed(function() with(GDINA::CA(fitted), c(tau, tau_k))),
     pvaf = timed(function() unname(as.matrix(GDINA::Qval(fitted)$sug.Q)))
   )

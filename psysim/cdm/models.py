@@ -78,7 +78,9 @@ class Layout:
 
     def patterns(self) -> list[str]:
         """Return each group as text, over its step's attributes in column order."""
-        return [label for width in self.widths for label in labels(all_profiles(width))]
+        widths = self.widths.tolist()
+        by_width = {width: labels(all_profiles(width)) for width in set(widths)}
+        return [label for width in widths for label in by_width[width]]
 
     def index(self, profiles: np.ndarray) -> np.ndarray:
         """Return profiles × steps: the place of each one's group in the flat vector."""

@@ -11,7 +11,7 @@ from psysim.cdm.identification import kinds
 from psysim.cdm.models import ItemModel, in_blocks
 from psysim.cdm.qmatrix import step_outcomes
 
-_CELLS_AT_ONCE = 1 << 16
+_CELLS_AT_ONCE = 1 << 15  # larger temporaries come from the system anew each time
 _TIED = 1e-9
 _LEAST_PROBABILITY = 1e-100  # in place of 0, whose logarithm would spoil a matrix product
 
