@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from psysim.analysis.options import PosthocOptions, listed, parse, tell
-from psysim.analysis.scoring import coded, flag_notes, read_test
+from psysim.analysis.scoring import coded, flag_notes, read_test, reading_notes
 from psysim.cat.ability_tests import replay
 from psysim.cat.loop import REASONS
 from psysim.io.sources import Source
@@ -63,7 +63,7 @@ def posthoc(
     }
     if tests.passed is not None:
         columns["decision"] = at_the_end(tests.passed, ("fail", "pass"))
-    notes = [*answers.notes, *flag_notes(answers.ids, tests.final.flag)]
+    notes = [*reading_notes(answers), *flag_notes(answers.ids, tests.final.flag)]
     cut_short = tested & (tests.reason == REASONS.index("no items left"))
     if cut_short.any():
         persons = listed(answers.ids[cut_short], "person")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from psysim.analysis.options import BankReading, ScoreOptions, listed, parse, tell
 from psysim.io.banks import read_bank
@@ -13,7 +14,9 @@ from psysim.io.responses import Responses, read_responses
 from psysim.io.sources import Source
 from psysim.irt.bank import Bank
 from psysim.irt.estimators import FLAGS, estimate_abilities
-from psysim.irt.settings import Estimation
+
+_COLUMNS = pd.Index(["id", "theta", "se", "flag"])
+_PLACES = np.arange(len(_COLUMNS))[:, None]
 
 
 def score(responses: Source, bank: Source, estimator: str = "eap", **options: Any) -> pd.DataFrame:
@@ -35,13 +38,16 @@ def score(responses: Source, bank: Source, estimator: str = "eap", **options: An
     """
     settings = parse(ScoreOptions, {"estimator": estimator, **options})
     items, answers = read_test(responses, bank, settings)
-    estimation = {name: getattr(settings, name) for name in Estimation.model_fields}
-    theta, se, flag = estimate_abilities(
-        items, answers.scores, Estimation.model_construct(**estimation)
+    theta, se, flag = estimate_abilities(items, answers.scores, settings.estimation())
+    # The constructor from columns would take as long as scoring a hundred persons does.
+    ids = pd.array(answers.ids, "str") if answers.ids.dtype == object else answers.ids.copy()
+    columns = ids, theta, se, coded(flag, FLAGS)
+    blocks = [column[None] if isinstance(column, np.ndarray) else column for column in columns]
+    rows = pd.RangeIndex(len(theta))
+    result = create_dataframe_from_blocks(
+        list(zip(blocks, _PLACES, strict=True)), rows, _COLUMNS.copy()
     )
-    columns = {"id": answers.ids.copy(), "theta": theta, "se": se, "flag": coded(flag, FLAGS)}
-    result = pd.DataFrame(columns, copy=False)
-    result.attrs["notes"] = tell([*answers.notes, *flag_notes(answers.ids, flag)])
+    result.attrs["notes"] = tell([*reading_notes(answers), *flag_notes(answers.ids, flag)])
     return result
 
 
@@ -51,7 +57,16 @@ def read_test(responses: Source, bank: Source, settings: BankReading) -> tuple[B
     return items, read_responses(responses, items.items, items.highest_scores, *codes)
 
 
+def reading_notes(answers: Responses) -> Iterator[str]:
+    yield from answers.notes
+    if not answers.present.all():
+        absent = listed(np.array(answers.items)[~answers.present], "item")
+        yield f"the responses have no column for {absent} of the bank."
+
+
 def flag_notes(ids: np.ndarray, flags: np.ndarray) -> Iterator[str]:
+    if not flags.any():
+        return
     silent = flags == FLAGS.index("no answers")
     if silent.any():
         yield f"no answers, and so no estimate, for {listed(ids[silent], 'person')}."

@@ -90,11 +90,6 @@ class AbilityDesign(Administration, Estimation):
     sprt_beta: float = Field(0.05, gt=0, lt=0.5)
     """The SPRT's rate of false fails."""
 
-    def estimation(self, estimator: Estimator | OwnFunction | None = None) -> Estimation:
-        """Return only the settings of the final estimator, or of another."""
-        values = {name: getattr(self, name) for name in Estimation.model_fields}
-        return Estimation.model_validate(values | {"estimator": estimator or self.estimator})
-
     @model_validator(mode="after")
     def _rules_have_what_they_need(self) -> Self:
         if self.cut_score is None and self.stop_classification:

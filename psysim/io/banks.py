@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,17 +18,23 @@ LARGEST_A = 100
 LARGEST_B = 50
 MOST_THRESHOLDS = 100
 
-# Ours first; then the words, and the names that catR and R's mirt print.
+# Ours first; then the words, and the names that catR, ltm and R's mirt print.
 _NAMES = {
-    "a": ("a", "discrimination", "slope", "alpha", "alphaj", "区分度"),
-    "b": ("b", "difficulty", "难度"),
-    "c": ("c", "g", "guessing", "guess", "猜测度"),
+    "a": ("a", "discrimination", "slope", "alpha", "alphaj", "dscrmn", "区分度"),
+    "b": ("b", "difficulty", "dffclt", "难度"),
+    "c": ("c", "g", "guessing", "guess", "gussng", "猜测度"),
     "d": ("u", "upper"),
     "D": ("scaling",),
     "content": ("content",),
     "model": ("model",),
 }
 _THRESHOLD = re.compile(r"(?:b|betaj|deltaj)[_. ]?(\d+)")
+_OTHER_SERIES = re.compile(r"(a|c|d|t|tau|step|cat|thr|thresh|threshold|delta)[_. ]?\d+")
+_STANDARD_ERROR = re.compile(r"(^|[\W_])(se[abcdgu]?\d*|s\.e|std)($|[\W_])|error")
+_STEPPED: dict[str, ItemModel] = {
+    **dict.fromkeys(("grm", "graded", "gr", "graded response"), "grm"),
+    **dict.fromkeys(("gpcm", "gpc", "pcm", "partial credit"), "gpcm"),
+}
 _EXPECTED = Expected(
     names={*ITEM_NAMES, *(name for names in _NAMES.values() for name in names), "d", "b1", "b2"},
     may_be_left_off={f"b{step}" for step in range(2, MOST_THRESHOLDS + 1)},
@@ -48,7 +55,11 @@ def read_bank(source: Source, scaling: float | None = None, model: str | None = 
 
 
 def _read_bank(source: Source, scaling: float | None, model: str | None) -> Bank:
-    table = read_table(source, "bank", _EXPECTED)
+    return _bank_in(read_table(source, "bank", _EXPECTED), scaling, model)
+
+
+@lru_cache(maxsize=4)  # equal tables give the very same bank, whose curves are then built once
+def _bank_in(table: Table, scaling: float | None, model: str | None) -> Bank:
     if table.header is None:
         table = replace(table, header=_names_by_position(table, model))
     columns = {key: at for key, names in _NAMES.items() if (at := table.find(*names)) is not None}
@@ -143,16 +154,30 @@ def _threshold_columns(table: Table, columns: dict[str, int]) -> list[int]:
 
 
 def _refuse_misnamed(table: Table, columns: dict[str, int], others: list[int | None]) -> None:
-    """Other columns are let be, unless one could be the a or c that would go to its default."""
+    """Other columns are let be, unless one could be a parameter that would go to its default."""
     for column, name in enumerate(table.names):
-        if column in columns.values() or column in others or re.search(r"(^|[\W_])se", name):
+        if column in columns.values() or column in others or _STANDARD_ERROR.search(name):
             continue
         values = table.values(column).astype(float)
-        if np.isfinite(values).all() and (values % 1).any() and values.min() >= 0:
-            for key, possible in ("c", values.max() < 0.5), ("a", values.min() > 0):
-                if possible and key not in columns:
-                    cause = f"unknown column. If it is the parameter {key}, name it {key}; "
-                    raise table.fault(cause + "if not, remove it.", None, column)
+        values = values[~np.isnan(values)]
+        if not len(values) or np.isinf(values).any():
+            continue
+        low, high, fractions = values.min(), values.max(), (values % 1).any()
+        possible = {
+            "c": fractions and low >= 0 and high <= 0.5,
+            "a": (fractions and low > 0) or name.startswith(("disc", "slope")),
+            "d": fractions and ((low >= 0.75 and high <= 1) or "slip" in name),
+        }
+        for key in possible:
+            if possible[key] and key not in columns:
+                cause = f"unknown column. If it stands for the parameter {key}, give {key} itself; "
+                raise table.fault(cause + "if not, remove it.", None, column)
+        if fractions and _OTHER_SERIES.fullmatch(name):
+            cause = (
+                "unknown column. An item has one slope a, and thresholds b1, b2, … on the ability "
+                "scale. Convert intercepts, or offsets from b, to those; or remove the column."
+            )
+            raise table.fault(cause, None, column)
 
 
 def _thresholds(table: Table, columns: list[int], single: int | None) -> np.ndarray:
@@ -177,8 +202,8 @@ def _model(table: Table, column: int | None, given: str | None, polytomous: bool
         raise InputError(f"model: {given!r} is not an item model. {suggest(given, models)}")
     chosen = models[fold(given or "logistic")]
     if column is not None:
-        stated = np.array([fold(cell) for cell in table.text(column)])
-        stepped = np.isin(stated, ["grm", "gpcm"])
+        stated = np.array([_STEPPED.get(fold(cell), "") for cell in table.text(column)])
+        stepped = stated != ""
         if given is None and stepped.any():
             chosen = models[stated[stepped][0]]
         cause = f"this item is {{}}, but a bank has one model, here {chosen}."

@@ -10,6 +10,10 @@ ITEM_NAMES = (
     *("item", "items", "item_id", "item id", "itemid", "item.id", "item_name", "item name"),
     *("question", "id", "name", "题目", "题号", "项目", "试题"),
 )
+NUMBERINGS = (
+    *("no", "no.", "nr", "nr.", "number", "#", "item no", "item no.", "item_no", "item number"),
+    *("序号", "编号"),
+)
 
 
 def item_column(table: Table, taken: Collection[int]) -> int | None:
@@ -20,10 +24,12 @@ def item_column(table: Table, taken: Collection[int]) -> int | None:
     first = next((column for column in range(len(table.columns)) if not is_blank(table, column)), 0)
     if first in taken:
         return None
-    if np.isinf(table.values(first)).all():
+    values = table.values(first)
+    distinct = len(np.unique(table.columns[first])) == len(values) > 3
+    if np.isinf(values).all() or (distinct and np.isinf(values).any()):  # such as 1, 2a, 2b, 3
         return first
-    unnamed = table.header is not None and not table.names[first]
-    return first if unnamed and not _counts_rows(table.values(first)) else None
+    numbered = table.header is not None and table.names[first] in ("", *NUMBERINGS)
+    return first if numbered and not _counts_rows(values) else None
 
 
 def _counts_rows(values: np.ndarray) -> bool:

@@ -97,12 +97,25 @@ def _start(head: list[list[str]], known: Collection[str]) -> tuple[int, bool]:
             break  # the data have begun
     if start is not None:
         return start, True
+    sparse_rows = []  # titles if a header follows, and else persons with few answers
     for row, cells in enumerate(head):
-        values = [to_number(cell) for cell in cells]
-        numbers, words = sum(map(math.isfinite, values)), sum(map(math.isinf, values))
-        if 2 * _span(cells) > widest or (numbers and not words):
-            return row, words > numbers or (not numbers and any(map(math.isinf, values[1:])))
+        values = [to_number(cell) for cell in cells if cell.strip()]
+        words = sum(map(math.isinf, values))
+        entries = len(values) - words  # numbers, and marks such as NA
+        if 2 * _span(cells) > widest or (entries and not words):
+            if words > entries or _counts_columns(cells):
+                return row, True
+            return min([row, *sparse_rows]), False
+        if entries and len(cells) >= widest:
+            sparse_rows.append(row)
     return 0, True
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """Say whether a row is the header 0, 1, 2, … that pandas writes over unnamed columns."""
+    numerals = cells if cells[0] else cells[1:]
+    too_long_for_scores = len(numerals) > (5 if cells[0] else 2)
+    return too_long_for_scores and numerals == [str(number) for number in range(len(numerals))]
 
 
 def _encode(

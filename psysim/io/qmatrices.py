@@ -3,7 +3,7 @@
 import numpy as np
 
 from psysim.cdm.qmatrix import MAX_ATTRIBUTES, QMatrix
-from psysim.io.items import ITEM_NAMES, is_blank, item_column
+from psysim.io.items import ITEM_NAMES, NUMBERINGS, is_blank, item_column
 from psysim.io.layout import Expected
 from psysim.io.sources import Source, read_table, remembered
 from psysim.io.table import Table, positions
@@ -54,7 +54,7 @@ def _step_column(table: Table) -> int | None:
 def _is_attribute(table: Table, column: int) -> bool:
     """Tell an attribute from row numbers, a margin, or words about each item."""
     values = table.values(column)
-    if is_blank(table, column):
+    if is_blank(table, column) or table.names[column] in NUMBERINGS:
         return False
     if table.header is not None and not any(table.names[: column + 1]):
         return False

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -54,8 +55,7 @@ def _read_responses(
     missing: tuple[float, ...],
     ignore: tuple[str, ...],
 ) -> Responses:
-    names = {*map(fold, items), *_ID_NAMES, *_PERSONAL_NAMES}
-    table = read_table(source, "responses", Expected(names))
+    table = read_table(source, "responses", _expected(items))
     if len(table.columns) == 1 < len(items) == len(table.rows) and not table.header:
         table = Table(table.name, None, table.values(0)[:, None], [1])  # one person's answers
     item_of = _match_names(table, items)
@@ -64,9 +64,7 @@ def _read_responses(
         item_of = {}
     others = sorted(set(range(len(table.columns))) - ignored - set(item_of))
     id_column, scored, notes = _other_columns(table, others, len(items), missing)
-    # R writes V1, V2, … over the columns of a matrix that has no names.
-    made_up = all(table.names[column] == f"v{n}" for n, column in enumerate(scored, start=1))
-    if table.header is None or (scored and not item_of and (unnamed or made_up)):
+    if table.header is None or (scored and not item_of and (unnamed or _made_up(table, scored))):
         item_of = _match_positions(table, scored, len(items))
         if table.header is not None and unnamed:
             table.refuse_repeated_names(scored)
@@ -80,10 +78,34 @@ def _read_responses(
     item_of = {column: item for column, item in item_of.items() if column not in ignored}
     if not item_of:
         raise table.fault(f"no column is named after an item, such as {items[0]!r}.")
+    _refuse_header_of_scores(table, max(highest))
+    if id_column is None and table.rows[-1] - table.rows[0] >= len(table.rows):
+        notes += (f"{table.name}: there are no ids, and empty rows were not counted as persons.",)
     present = np.zeros(len(items), bool)
     present[list(item_of.values())] = True
     scores = _scores(table, item_of, np.array(highest, np.int8), missing)
     return Responses(_ids(table, id_column), scores, items, present, notes)
+
+
+@lru_cache(maxsize=4)
+def _expected(items: tuple[str, ...]) -> Expected:
+    return Expected({*map(fold, items), *_ID_NAMES, *_PERSONAL_NAMES})
+
+
+def _made_up(table: Table, columns: list[int]) -> bool:
+    """Say whether these are the names that R (V1, V2, …) or pandas (0, 1, …) gives a matrix."""
+    names = [table.names[column] for column in columns]
+    return names in (
+        [f"v{number + 1}" for number in range(len(names))],
+        [str(number) for number in range(len(names))],
+    )
+
+
+def _refuse_header_of_scores(table: Table, highest: int) -> None:
+    """A first row such as 2,1,3 in a file may be items' names, or the first person's scores."""
+    if table.header_row and all(name.isdecimal() and int(name) <= highest for name in table.names):
+        cause = "this row could be a header or a person's scores. Add a header with a column id."
+        raise table.fault(cause, None, 0)
 
 
 def _match_names(table: Table, items: tuple[str, ...]) -> dict[int, int]:

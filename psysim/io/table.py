@@ -68,6 +68,12 @@ class Table:
     words: list[str] = field(default_factory=list)
     worded: frozenset[int] = frozenset()  # the columns that hold indices into `words`
 
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Table) and self._content == other._content
+
     @cached_property
     def names(self) -> list[str]:
         """The folded header; an unnamed column has an empty name."""
@@ -166,6 +172,12 @@ class Table:
             name = self.header[column][:60] if self.header else ""
             place.append(f"column {column + 1}" + (f" ({name})" if name else ""))
         return InputError(f"{', '.join(place)}: {cause}")
+
+    @cached_property
+    def _content(self) -> tuple:
+        """A copy, since the columns may be views of an array that its owner goes on to change."""
+        cells = tuple((column.dtype, column.tobytes()) for column in self.columns)
+        return self.header and tuple(self.header), cells, tuple(self.words), self.worded
 
     @cached_property
     def _word_values(self) -> np.ndarray:

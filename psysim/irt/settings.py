@@ -29,8 +29,16 @@ class Estimation(Settings):
     virtual_high: float | None = None
     """Difficulty of the virtual item answered wrong. By default the bank's highest threshold."""
 
+    def estimation(self, estimator: Estimator | OwnFunction | None = None) -> "Estimation":
+        """Return these settings without a subclass's, for this estimator or for another."""
+        values = {name: getattr(self, name) for name in _FIELDS}
+        return Estimation.model_validate(values | {"estimator": estimator or self.estimator})
+
     @model_validator(mode="after")
     def _bounds_are_in_order(self) -> Self:
         if self.bounds[0] >= self.bounds[1]:
             raise ValueError("bounds: the lower bound comes first, and must be below the upper.")
         return self
+
+
+_FIELDS = tuple(Estimation.model_fields)
