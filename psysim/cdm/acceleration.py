@@ -71,7 +71,8 @@ def climb(surface: Surface, start: np.ndarray, tolerance: float, max_cycles: int
         move, turn = trial.position - point.position, point.gradient - trial.gradient
         if (curvature := move @ turn) > 0:
             slot = learnt % _MEMORY
-            history[slot] = move, turn, point.em_step - trial.em_step
+            history[slot, _MOVE], history[slot, _TURN] = move, turn
+            history[slot, _EM_TURN] = point.em_step - trial.em_step
             weights[0, slot], learnt = 1 / curvature, learnt + 1
         recent.append(point := trial)
     return Summit(point, cycles, False)

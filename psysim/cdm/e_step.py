@@ -53,7 +53,8 @@ class EStep:
         underflow = _expect(
             probability, self._prior, *self._arrangement, likelihood, by_group, by_class
         )
-        (failures, passes), (pull, bend) = by_group, by_class.reshape(2, -1)[:, :classes]
+        failures, passes = by_group[0], by_group[1]
+        pull, bend = by_class.ravel()[:classes], by_class.ravel()[self._prior.size :][:classes]
         if not underflow:
             return Expected(np.log(likelihood, out=likelihood).sum(), passes, failures, pull, bend)
 

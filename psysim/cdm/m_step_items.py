@@ -26,10 +26,10 @@ class FreeItems:
         self, angles: np.ndarray, passes: np.ndarray, failures: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the gradient, and the step toward p = passes / trials."""
-        probability, trials = self.values(angles), passes + failures
-        excess = passes - trials * probability
-        gradient = excess / (probability * (1 - probability)) * (_RANGE * np.sin(2 * angles))
-        return gradient, gradient / (4 * trials + 1e-6)
+        sine = np.sin(angles)
+        probability, slope = LOWEST + _RANGE * sine * sine, 2 * _RANGE * sine * np.cos(angles)
+        gradient = (passes / probability - failures / (1 - probability)) * slope
+        return gradient, gradient / (4 * (passes + failures) + 1e-6)
 
     def project(self, angles: np.ndarray) -> np.ndarray:
         return angles
