@@ -9,7 +9,15 @@ import numpy as np
 
 import psysim
 from benchmarks.bench_engine import run
-from benchmarks.cat_peers import against_fastest, catr, catsim, examinees, mirt, mirt_model
+from benchmarks.cat_peers import (
+    against_fastest,
+    catr,
+    catsim,
+    examinees,
+    mirt,
+    mirt_model,
+    our_seconds,
+)
 from benchmarks.harness import Row, python_peer, timed
 from psysim.cat.design import AbilityDesign
 from psysim.experiments import cat
@@ -32,7 +40,8 @@ def replication(estimator: str) -> float:
     return timed(twenty)[0] / 20_000
 
 
-def workflow(peer: Row, estimators: list[str], replications: int) -> Row:
+def timed_study(estimators: list[str], replications: int) -> tuple[float, float, float]:
+    """Return the seconds and megabytes of `psysim run` on one core, and the mean RMSE."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "tests.yaml").write_text(
@@ -40,13 +49,18 @@ def workflow(peer: Row, estimators: list[str], replications: int) -> Row:
         )
         seconds, megabytes = run(folder, "results", "tests.yaml", cpus=1)
         rmse = float(psysim.open_cube(folder / "results" / "tests")["rmse"].mean())
+    return seconds, megabytes, rmse
+
+
+def workflow(peer: Row, estimators: list[str], replications: int, start_up: float) -> Row:
+    seconds, megabytes, rmse = timed_study(estimators, replications)
     tests = 1000 * replications * len(estimators)
     return replace(
         peer,
         work=f"40 of 520 items, {', '.join(estimators).upper()}: `psysim run`, one core",
         ours=seconds / tests,
-        note=f"{tests:,} tests in {seconds:.0f} s with start-up, data and report; "
-        f"RMSE {rmse:.3f}; driver {megabytes:.0f} MB",
+        note=f"{tests:,} tests in {seconds:.0f} s, of which start-up and report take "
+        f"{start_up:.1f} s; RMSE {rmse:.3f}; driver {megabytes:.0f} MB",
     )
 
 
@@ -66,8 +80,9 @@ def headline() -> Iterator[Row]:
             ours=replication(estimator),
             target={"eap": 100, "wle": None}.get(estimator, 1000),
         )
-    yield workflow(eap, ["eap"], 4000)
-    yield workflow(mle, ["mle", "map", "nmle"], 800)
+    start_up = timed_study(["eap"], 2)[0]
+    yield workflow(eap, ["eap"], 4000, start_up)
+    yield workflow(mle, ["mle", "map", "nmle"], 1100, start_up)
 
 
 def other_tests() -> Iterator[Row]:
@@ -81,6 +96,16 @@ def other_tests() -> Iterator[Row]:
         work = f"{length} of {items} {model.upper()} items, a test"
         peers = [mirt(100 if length > 100 else 1000)]
         yield against_fastest(work, bank, AbilityDesign(max_items=length), peers, None)
+
+
+def one_steep_item() -> Iterator[Row]:
+    usual = draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
+    for estimator in ("eap", "mle", "wle"):
+        design = AbilityDesign(estimator=estimator)
+        for a in (10, 50):
+            seconds = our_seconds(replace(usual, a=np.append(usual.a[1:], a)), design)
+            work = f"40 of 520 items, one with a = {a}, {estimator.upper()}, a test"
+            yield Row(work, seconds, note=f"{seconds / our_seconds(usual, design):.2g}× without it")
 
 
 def scoring(persons: int, items: int, missing: float, estimator: str) -> Row:
@@ -114,6 +139,7 @@ def scoring(persons: int, items: int, missing: float, estimator: str) -> Row:
 def measure() -> Iterator[Row]:
     yield from headline()
     yield from other_tests()
+    yield from one_steep_item()
     for size in (100, 40, 0), (1_000_000, 40, 0), (20_000, 300, 0.8):
         for estimator in ("eap", "mle", "map", "wle", "nmle"):
             yield scoring(*size, estimator)

@@ -45,7 +45,7 @@ def score(responses: Source, bank: Source, estimator: str = "eap", **options: An
     blocks = [column[None] if isinstance(column, np.ndarray) else column for column in columns]
     rows = pd.RangeIndex(len(theta))
     result = create_dataframe_from_blocks(
-        list(zip(blocks, _PLACES, strict=True)), rows, _COLUMNS.copy()
+        list(zip(blocks, _PLACES, strict=True)), rows, _COLUMNS.view()
     )
     result.attrs["notes"] = tell([*reading_notes(answers), *flag_notes(answers.ids, flag)])
     return result

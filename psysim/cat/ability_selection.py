@@ -16,7 +16,7 @@ from psysim.irt.grids import Grid
 from psysim.irt.item_kernels import MODELS, information
 from psysim.irt.models import log_probabilities, steepness
 
-_MOST_INTERVALS = 200
+_MOST_INTERVALS, _NEARNESS_INTERVALS = 400, 100
 
 
 class Progress(Protocol):
@@ -108,17 +108,21 @@ def strata(bank: Bank, count: int, b_blocking: bool) -> np.ndarray:
 
 
 def _information_at(tests: Progress, theta: np.ndarray) -> Criterion:
-    ranking = _information_ranking(tests.bank, tests.reach)
+    ranking = _information_ranking(tests.bank, tests.reach, tests.design.max_items)
     return Criterion(tests.bank.parameters, MODELS.index(tests.bank.model), theta, ranking)
 
 
 @lru_cache(maxsize=2)
-def _information_ranking(bank: Bank, reach: tuple[float, float]) -> Ranking:
-    # (log I)″ ≥ −steepness², which limits how far I can rise between two nodes.
+def _information_ranking(bank: Bank, reach: tuple[float, float], length: int) -> Ranking:
     sharpness = steepness(bank)
-    intervals = min(ceil((reach[1] - reach[0]) * sharpness.max() / 0.2), _MOST_INTERVALS)
+    # The choice is exact at any spacing. Long tests reach the many middling items, which only
+    # tight bounds tell apart; a few very steep items are not worth a finer grid.
+    usual, looseness = np.sort(sharpness)[-1 - len(sharpness) // 50], min(8 / length, 0.3)
+    most = min(_MOST_INTERVALS, 2**24 // len(sharpness))
+    intervals = min(ceil((reach[1] - reach[0]) * usual / looseness), most)
     nodes, spacing = np.linspace(*reach, intervals + 1, retstep=True)
     table = information(bank, nodes)
+    # (log I)″ ≥ −steepness², which limits how far I can rise between two nodes.
     table *= np.exp(np.minimum((sharpness * spacing) ** 2 / 8, 600) + 1e-6)
     padded = np.empty((intervals + 3, len(bank.items)), np.float32)
     padded[[0, -1]] = highest = sharpness**2 / 3
@@ -129,7 +133,7 @@ def _information_ranking(bank: Bank, reach: tuple[float, float]) -> Ranking:
 
 @lru_cache(maxsize=2)
 def _nearness_ranking(bank: Bank, reach: tuple[float, float]) -> Ranking:
-    nodes, spacing = np.linspace(*reach, _MOST_INTERVALS // 2 + 1, retstep=True)
+    nodes, spacing = np.linspace(*reach, _NEARNESS_INTERVALS + 1, retstep=True)
     edges = np.pad(nodes, 1, constant_values=(-np.inf, np.inf))[:, None]
     distance = np.abs(bank.locations.clip(edges[:-1], edges[1:]) - bank.locations)
     return Ranking(rank((1 + 1e-6) / (1 + distance)), reach[0], float(spacing))

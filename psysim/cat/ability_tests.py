@@ -18,7 +18,7 @@ from psysim.cat.own_rules import RULE_ARGUMENTS, check_own_rules, own_criterion,
 from psysim.errors import InputError
 from psysim.irt.bank import Bank
 from psysim.irt.estimators import ESTIMATOR_ARGUMENTS, Estimates, Estimator, block_size, normalised
-from psysim.irt.grids import Grid, grid_for
+from psysim.irt.grids import Grid, check_virtual_items, grid_for
 from psysim.irt.models import log_probabilities
 from psysim.numerics.hashing import draw_key
 from psysim.own_functions import Arguments, arguments_of
@@ -37,12 +37,22 @@ def check_design(design: AbilityDesign, bank: Bank) -> None:
     item_count = len(bank.items)
     length = min(design.max_items, item_count)
     if design.content:
-        item_count = Content(bank.content, design.content, length).members.sum()
+        content = Content(bank.content, design.content, length)
+        item_count = content.members.sum()
+        for area, members, quota in zip(
+            content.areas, content.members, content.quotas, strict=True
+        ):
+            check_exposure(design, members.sum(), quota / length, f"the area {area!r}")
     check_exposure(design, item_count)
     if design.selection in ("a-stratified", "b-blocked") and design.strata > item_count:
         raise InputError(f"strata: {item_count} items cannot fill {design.strata} strata.")
     check_own_rules(design.selection, design.stop_rule, (*RULE_ARGUMENTS, "theta", "se", "bank"))
-    for estimator in {design.estimator, design.interim_estimator or design.estimator}:
+    estimators = {design.estimator, design.interim_estimator or design.estimator}
+    if "nmle" in estimators:
+        check_virtual_items(bank, design.estimation())
+    if design.selection in ("posterior-kl", "posterior-information"):
+        estimators.add("eap")
+    for estimator in estimators:
         if isinstance(estimator, OwnFunction):
             arguments_of(estimator, ESTIMATOR_ARGUMENTS)
         else:

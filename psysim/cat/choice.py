@@ -30,6 +30,7 @@ class Chooser:
         self._areas = content.members if content else np.ones((1, item_count), bool)
         among = design.randomesque_items if "randomesque" in design.controls else 1
         self._best = np.zeros((min(among, item_count), 2))
+        self._one_group = np.zeros(block_size, np.intp)
         self._progressive = "progressive" in design.controls
         self._plain = among == 1 and not self._progressive and not content
         self._shortlist = np.zeros((TRIED + 1) * (block_size + 1) + item_count, np.uint32)
@@ -41,7 +42,7 @@ class Chooser:
         then the content area. Return whether everyone got an item.
         """
         active, areas = block.active, self._areas
-        places, groups = np.arange(len(active)), np.zeros(len(active), np.intp)
+        places, groups = np.arange(len(active)), self._one_group
         if self._plain and criterion and criterion.kind == LOGISTIC:
             state = active, block.closed, block.items, block.count
             rule = criterion.values, criterion.theta, *self._bounds(criterion)

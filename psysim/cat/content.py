@@ -24,7 +24,7 @@ class Content:
         for area in present:
             if area not in targets:
                 raise InputError(f"content: give the area {area!r} a share; 0 leaves it out.")
-        wanted = [area for area, share in targets.items() if share]
+        self.areas = wanted = [area for area, share in targets.items() if share]
         self.members = np.array(wanted)[:, None] == np.array(areas)  # areas × items
         self._area_of = self.members.argmax(axis=0)
         self._shares = np.array([targets[area] for area in wanted]) / sum(targets.values())

@@ -13,15 +13,18 @@ from psysim.errors import InputError
 _SETTLING_ROUNDS, _AVERAGED_ROUNDS = 8, 10
 
 
-def check_exposure(design: Administration, item_count: int) -> None:
-    """Refuse a target below the mean exposure rate, which no rule can meet."""
-    shortest = min(design.min_items if design.variable_length else design.max_items, item_count)
+def check_exposure(
+    design: Administration, item_count: int, share: float = 1, pool: str = "a bank"
+) -> None:
+    """Refuse a target below the mean exposure rate of a pool that gives a share of each test."""
+    length = design.min_items if design.variable_length else design.max_items
+    taken = min(floor(share * length + 1e-9), item_count)
     capped = {"sympson-hetter", "progressive"} & set(design.controls)
-    if capped and design.exposure_target * item_count < shortest - 1e-9:
+    if capped and design.exposure_target * item_count < taken - 1e-9:
         raise InputError(
-            f"exposure_target: tests of {shortest} items from a bank of {item_count} have a mean "
-            f"exposure rate of {shortest / item_count:.3g}, so {design.exposure_target:g} cannot "
-            "be met."
+            f"exposure_target: tests that take {taken} items from {pool} of {item_count} have a "
+            f"mean exposure rate of {taken / item_count:.3g} there, so "
+            f"{design.exposure_target:g} cannot be met."
         )
 
 

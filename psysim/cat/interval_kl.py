@@ -10,6 +10,7 @@ from psysim.irt.models import log_probabilities, steepness
 
 _WIDEST = 3.0
 _MOST_NODES = 600
+_MOST_KEPT_BYTES = 2**28
 
 
 class IntervalKL:
@@ -34,14 +35,16 @@ class IntervalKL:
     def values(self, theta: np.ndarray, given: int) -> np.ndarray:
         """Return abilities × items. The first item has the same interval as the second."""
         given = max(given, 1)
-        if given not in self._tables:
+        if (table := self._tables.get(given)) is None:
             half = _WIDEST / given**0.5
             box = self._integral(self._nodes + half) - self._integral(self._nodes - half)
             others = np.einsum("knj,knj->nj", self._chances, box @ self._logs)
-            self._tables[given] = (2 * half * self._own - others).astype(np.float32)
+            table = (2 * half * self._own - others).astype(np.float32)
+            if len(self._tables) * table.nbytes < _MOST_KEPT_BYTES:
+                self._tables[given] = table
         weights = self._weights(theta.clip(self._nodes[0], self._nodes[-1]))
         weights[np.abs(weights) < 1e-12] = 0  # or subnormal numbers slow the product
-        return (weights.astype(np.float32) @ self._tables[given]).astype(float)
+        return (weights.astype(np.float32) @ table).astype(float)
 
 
 interval_kl = lru_cache(maxsize=1)(IntervalKL)

@@ -19,7 +19,7 @@ from psysim.experiments.cat_measures import (
     Measures,
     Reporting,
     check_size,
-    shared_measures,
+    with_shared_measures,
 )
 from psysim.irt.bank import Bank
 from psysim.numerics.hashing import draw_key
@@ -65,7 +65,7 @@ def analyse(
     bank = calibration.believed_bank(data.bank, data.settings, data.key)
     tests = run_tests(bank, data, design, rng, partial(data.settings.abilities, rng))
     measure = partial(_measures, data, tests, design, reporting)
-    measures: Measures = {**measure(slice(None)), **spread(data.ability, tests.final.theta)}
+    measures = measure(slice(None))
     if reporting.by_ability:
         levels = np.unique(reporting.by_ability)
         nearest = ((levels[1:] + levels[:-1]) / 2).searchsorted(data.ability)
@@ -124,9 +124,11 @@ def _measures(
     measures: Measures = {**recovery(ability, estimate, critical_value(design.confidence) * se)}
     if tests.passed is not None and design.cut_score is not None:
         measures["accuracy"] = np.mean(tests.passed[rows] == (ability >= design.cut_score))
+    if isinstance(rows, slice):  # everyone: within a level of ability these would mean little
+        measures |= spread(ability, estimate)
     values: list[Callable] = [ability.copy, estimate.copy, se.copy, lambda: data.bank]
     offer = dict(zip(_MEASURE_ARGUMENTS, values, strict=True))
-    return measures | shared_measures(tests, design, reporting, data.bank.items, rows, offer)
+    return with_shared_measures(measures, tests, design, reporting, data.bank.items, rows, offer)
 
 
 def _by_level(groups: dict[float, Measures], levels: np.ndarray) -> Measures:

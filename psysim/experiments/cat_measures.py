@@ -37,7 +37,8 @@ def check_size(examinees: int, design: Administration, item_count: int) -> None:
         )
 
 
-def shared_measures(
+def with_shared_measures(
+    particular: Measures,
     tests: Administered,
     design: Administration,
     reporting: Reporting,
@@ -45,9 +46,9 @@ def shared_measures(
     rows: np.ndarray | slice,
     offer: Arguments,
 ) -> Measures:
-    """Return length, exposure and the user's own measures, for some of the examinees."""
+    """Add length, exposure and the user's own measures, for some of the examinees."""
     counts = item_counts(tests.items[rows], len(names))
-    measures: Measures = {**usage(tests, design, counts, rows)}
+    measures: Measures = {**particular, **usage(tests, design, counts, rows)}
     if reporting.keep_exposure_rates:
         rates = counts / len(tests.length[rows])
         measures["exposure_rate"] = xr.DataArray(rates, {"item": list(names)})
@@ -55,5 +56,11 @@ def shared_measures(
         arrays = tests.items[rows], tests.scores[rows], tests.length[rows]
         copies = {name: array.copy for name, array in zip(TEST_ARGUMENTS, arrays, strict=True)}
         result = call_own(own, {**copies, **offer})
-        measures |= result if isinstance(result, Mapping) else {own.name: result}
+        named = result if isinstance(result, Mapping) else {own.name: result}
+        if taken := sorted(measures.keys() & named.keys()):
+            raise InputError(
+                f"{own.file.name}:{own.name}: there is already a measure {taken[0]!r}. "
+                "Give yours another name."
+            )
+        measures |= named
     return measures

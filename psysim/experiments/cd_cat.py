@@ -17,7 +17,12 @@ from psysim.cdm.populations import draw_profiles, profile_probabilities
 from psysim.cdm.profiles import pack
 from psysim.cdm.random_q import DrawnQ
 from psysim.errors import InputError
-from psysim.experiments.cat_measures import TEST_ARGUMENTS, Reporting, check_size, shared_measures
+from psysim.experiments.cat_measures import (
+    TEST_ARGUMENTS,
+    Reporting,
+    check_size,
+    with_shared_measures,
+)
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, check_data, generate_data
 from psysim.experiments.diagnosis_data import export as export
 from psysim.experiments.diagnosis_measures import Measures, accuracy
@@ -57,7 +62,9 @@ def analyse(
     estimate = bank.profiles[examiner.estimate]
     offer = dict(zip(_MEASURE_ARGUMENTS, (data.profiles.copy, estimate.copy), strict=True))
     measures = accuracy(data.profiles, estimate, attributes)
-    measures |= shared_measures(tests, design, reporting, data.q.items, slice(None), offer)
+    measures = with_shared_measures(
+        measures, tests, design, reporting, data.q.items, slice(None), offer
+    )
     if reporting.keep_examinees:
         for name, profiles in ("true_profile", data.profiles), ("estimated_profile", estimate):
             labels = {"attribute": list(attributes)}

@@ -97,7 +97,7 @@ def _start(head: list[list[str]], known: Collection[str]) -> tuple[int, bool]:
             break  # the data have begun
     if start is not None:
         return start, True
-    sparse_rows = []  # titles if a header follows, and else persons with few answers
+    sparse_rows: list[int] = []  # titles if a header follows, and else persons with few answers
     for row, cells in enumerate(head):
         values = [to_number(cell) for cell in cells if cell.strip()]
         words = sum(map(math.isinf, values))

@@ -43,7 +43,7 @@ def read_responses(
     array([[ 0,  1],
            [ 2, -1]], dtype=int8)
     """
-    options = tuple(highest_scores.tolist()), tuple(missing), tuple(ignore)
+    options = highest_scores.astype(np.uint8).tobytes(), tuple(missing), tuple(ignore)
     return remembered(_read_responses, source, tuple(items), isinstance(items, Positions), *options)
 
 
@@ -51,13 +51,17 @@ def _read_responses(
     source: Source,
     items: tuple[str, ...],
     unnamed: bool,
-    highest: tuple[int, ...],
+    highest: bytes,
     missing: tuple[float, ...],
     ignore: tuple[str, ...],
 ) -> Responses:
     table = read_table(source, "responses", _expected(items))
     if len(table.columns) == 1 < len(items) == len(table.rows) and not table.header:
         table = Table(table.name, None, table.values(0)[:, None], [1])  # one person's answers
+    if table.header is None and len(table.columns) == len(items) and not ignore:
+        in_order = list(range(len(items)))
+        scores = _scores(table, in_order, in_order, highest, missing)
+        return Responses(_ids(table, None), scores, items, np.ones(len(items), bool), _gaps(table))
     item_of = _match_names(table, items)
     ignored = _ignored(table, ignore)
     if unnamed and len(item_of) < len(items):
@@ -79,11 +83,11 @@ def _read_responses(
     if not item_of:
         raise table.fault(f"no column is named after an item, such as {items[0]!r}.")
     _refuse_header_of_scores(table, max(highest))
-    if id_column is None and table.rows[-1] - table.rows[0] >= len(table.rows):
-        notes += (f"{table.name}: there are no ids, and empty rows were not counted as persons.",)
+    notes += _gaps(table) if id_column is None else ()
     present = np.zeros(len(items), bool)
     present[list(item_of.values())] = True
-    scores = _scores(table, item_of, np.array(highest, np.int8), missing)
+    columns = sorted(item_of, key=item_of.__getitem__)
+    scores = _scores(table, columns, [item_of[column] for column in columns], highest, missing)
     return Responses(_ids(table, id_column), scores, items, present, notes)
 
 
@@ -106,6 +110,11 @@ def _refuse_header_of_scores(table: Table, highest: int) -> None:
     if table.header_row and all(name.isdecimal() and int(name) <= highest for name in table.names):
         cause = "this row could be a header or a person's scores. Add a header with a column id."
         raise table.fault(cause, None, 0)
+
+
+def _gaps(table: Table) -> tuple[str, ...]:
+    note = f"{table.name}: there are no ids, and empty rows were not counted as persons."
+    return (note,) if table.rows[-1] - table.rows[0] >= len(table.rows) else ()
 
 
 def _match_names(table: Table, items: tuple[str, ...]) -> dict[int, int]:
@@ -194,20 +203,19 @@ def _ids(table: Table, column: int | None) -> np.ndarray:
 
 
 def _scores(
-    table: Table, item_of: dict[int, int], highest: np.ndarray, missing: tuple[float, ...]
+    table: Table, columns: list[int], items: list[int], tops: bytes, missing: tuple[float, ...]
 ) -> np.ndarray:
-    columns = sorted(item_of, key=item_of.__getitem__)
-    items = [item_of[column] for column in columns]
-    scores = np.full((len(table.rows), len(highest)), -1, np.int8)
-    targets = slice(None) if len(items) == len(highest) else items
-    highest = highest[items]
+    """Return the scores in `columns`, which hold `items`, in rising order."""
+    scores = np.full((len(table.rows), len(tops)), -1, np.int8)
+    targets = slice(None) if len(items) == len(tops) else items
+    highest = np.frombuffer(tops, np.uint8)[targets]
     height = max(2000, _CELLS_AT_ONCE // len(columns))
     for start in range(0, len(scores), height):
         rows = slice(start, start + height)
         values = table.block(columns, rows)
         with np.errstate(invalid="ignore"):
             whole = values.astype(np.int8)
-        valid = (whole == values) & (whole.view(np.uint8) <= highest.view(np.uint8))
+        valid = (whole == values) & (whole.view(np.uint8) <= highest)
         if missing or not valid.all():
             absent = np.isnan(values) | np.isin(values, missing)
             if not (valid | absent).all():

@@ -27,12 +27,13 @@ Result = TypeVar("Result")
 
 MOST_BYTES = 1_500_000_000  # of a file, or of a workbook once unpacked
 _MOST_REMEMBERED = 30_000_000  # bytes of a file
+_PATHS = str, os.PathLike
 _DELIMITERS = "\t;,|，"  # a tie goes to the first, since commas may be decimal commas
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def path_of(source: Source) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return Path(source).expanduser() if isinstance(source, _PATHS) else None
 
 
 def remembered(read: Callable[..., Result], source: Source, *options: Hashable) -> Result:

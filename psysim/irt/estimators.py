@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psysim.errors import InputError
-from psysim.irt.answers import Answers
+from psysim.irt.answers import Answers, packed
 from psysim.irt.bank import Bank
 from psysim.irt.bundles import WORTHWHILE_PERSONS, bundled
-from psysim.irt.grids import SINGLE, Grid, grid_for, virtual_items
+from psysim.irt.grids import SINGLE, Grid, check_virtual_items, grid_for, virtual_items
 from psysim.irt.item_kernels import MODELS, sum_information
 from psysim.irt.mean_kernels import means_from_logs, means_from_products
 from psysim.irt.peak_kernels import BATCH_SPACE, highest_peaks
@@ -83,10 +83,8 @@ class Estimator:
 
     def estimates(self, answers: Answers) -> Estimates:
         """Return every row's result. Rows that are not active count as without answers."""
-        theta, se, flag = Estimates.empty(len(self.theta))
-        theta[answers.active] = self.theta[answers.active]
-        se[answers.active] = self.standard_errors(answers)
-        flag[answers.active] = 0
+        theta, se = self.theta[answers.active], self.standard_errors(answers)
+        flag = np.zeros(len(theta), np.int8)
         if self.estimation.estimator in ("mle", "map", "wle"):
             low, high = self.estimation.bounds
             flag[theta <= low] = FLAGS.index("lower bound")
@@ -95,7 +93,11 @@ class Estimator:
             low, high = virtual_items(self.bank, self.estimation).b[:, 0]
             flag[theta < low] = FLAGS.index("below virtual item")
             flag[theta > high] = FLAGS.index("above virtual item")
-        return Estimates(theta, se, flag)
+        if len(theta) == len(self.theta):
+            return Estimates(theta, se, flag)
+        result = Estimates.empty(len(self.theta))
+        result.store(answers.active, Estimates(theta, se, flag))
+        return result
 
     def _ask(self, own: OwnFunction, answers: Answers) -> None:
         values = answers.active_items, answers.active_scores, lambda: self.bank
@@ -159,21 +161,31 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
     >>> estimate_abilities(bank, np.array([[1, 0, -1]]), Estimation(estimator="mle")).theta.round(5)
     array([-0.5])
     """
+    if estimation.estimator == "nmle":
+        check_virtual_items(bank, estimation)
     persons, item_count = scores.shape
     length_matters = estimation.estimator == "eap" and item_count > SINGLE.capacity(bank)
     length = _most_answers(scores) if length_matters else item_count
     bundle = persons >= WORTHWHILE_PERSONS and length == item_count
-    result = Estimates.empty(persons)
+    packing = not bundle and isinstance(estimation.estimator, str)
     size = block_size(bank, estimation, length)
     items = np.empty((min(size, persons), item_count), np.int32)
     items[:] = np.arange(item_count)
-    for first in range(0, persons, size):
-        block = np.array(scores[first : first + size], np.int8, order="C")
-        answered = block[:, 0] >= 0
-        if not answered.all():
-            answered = block.max(axis=1) >= 0
-        answers = Answers(items, block, answered.nonzero()[0], item_count)
+
+    def estimate(rows: slice) -> Estimates:
+        block = np.array(scores[rows], np.int8, order="C")
+        answers = Answers(items, block, np.arange(len(block)), item_count)
+        if packing:
+            answers = packed(block) if block.min() < 0 else answers
+        elif block[:, 0].min() < 0:
+            answers.active = np.flatnonzero(block.max(axis=1) >= 0)
         estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
         estimator.update(answers, bundle)
-        result.store(slice(first, first + size), estimator.estimates(answers))
+        return estimator.estimates(answers)
+
+    if persons <= size:
+        return estimate(slice(None))
+    result = Estimates.empty(persons)
+    for first in range(0, persons, size):
+        result.store(slice(first, first + size), estimate(slice(first, first + size)))
     return result

@@ -185,11 +185,6 @@ def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
     steepest = bank.slopes.argmax()
     low = bank.span[0] if estimation.virtual_low is None else estimation.virtual_low
     high = bank.span[1] if estimation.virtual_high is None else estimation.virtual_high
-    if low > high:
-        raise InputError(
-            f"virtual_low ({low:g}) must not be above virtual_high ({high:g}). Unless set, they "
-            "are the bank's lowest and highest thresholds."
-        )
     both = np.ones(2)
     a, scaling = estimation.virtual_a or bank.a[steepest], bank.scaling[steepest]
     return Bank(
@@ -201,6 +196,16 @@ def virtual_items(bank: Bank, estimation: Estimation) -> Bank:
         both,
         scaling * both,
     )
+
+
+def check_virtual_items(bank: Bank, estimation: Estimation) -> None:
+    """Refuse what must be a slip. NMLE itself exists even so, as it must for every drawn bank."""
+    low, high = virtual_items(bank, estimation).b[:, 0]
+    if low > high:
+        raise InputError(
+            f"virtual_low ({low:g}) must not be above virtual_high ({high:g}). Unless set, they "
+            "are the bank's lowest and highest thresholds."
+        )
 
 
 def _padded(count: int) -> int:

@@ -201,3 +201,16 @@ def test_the_commands_load_neither_snakemake_nor_dask(files, tmp_path):
     gibbs = *fit, "--method", "gibbs", "--iterations", 30
     loaded = modules_after(("score", *files), ("posthoc", *files), fit, gibbs)
     assert "numba" in loaded and not loaded & {"snakemake", "dask", "distributed"}
+
+
+def test_items_without_a_column_are_mentioned():
+    bank = {"item": ["x", "y"], "b": [0.0, 1.0]}
+    assert "1 item (y)" in psysim.score({"x": [1, 0]}, bank, scaling=1).attrs["notes"][0]
+
+
+def test_results_share_nothing_with_each_other():
+    answers, bank = {"id": ["a", "b"], "x": [1, 0]}, {"item": ["x"], "b": [0.0]}
+    first = psysim.score(answers, bank, scaling=1)
+    expected = pd.DataFrame({name: column.copy() for name, column in first.items()})
+    first.columns.name, first.loc[0, "theta"], first.loc[0, "id"] = "changed", 9, "z"
+    pd.testing.assert_frame_equal(psysim.score(answers, bank, scaling=1), expected)

@@ -207,3 +207,29 @@ def test_abilities_from_a_file(tmp_path):
 def test_a_study_that_makes_no_sense_is_refused_when_read(settings, message):
     with pytest.raises(InputError, match=message):
         cat.check(*grouped(settings))
+
+
+def test_an_own_measure_cannot_replace_a_built_in_one(tmp_path):
+    (tmp_path / "mine.py").write_text("def aee(estimate):\n    return 1.0\n")
+    with pytest.raises(InputError, match="already a measure 'aee'"):
+        simulate(measure=f"{tmp_path}/mine.py:aee")
+
+
+def test_virtual_items_that_pass_the_check_serve_every_drawn_bank():
+    groups = grouped({"bank": {"items": 2}, "estimator": "nmle", "virtual_low": -0.5})
+    crossed = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        data = cat.generate(rng, groups[0])
+        crossed += data.bank.span[1] < -0.5
+        assert np.isfinite(cat.analyse(data, rng, *groups[1:])["rmse"])
+    assert crossed
+    with pytest.raises(InputError, match="virtual_low"):
+        simulate(estimator="nmle", virtual_low=4)
+
+
+def test_a_posterior_rule_has_its_tables_checked_with_the_study():
+    settings = {"bank": {"items": 3000, "a": 20}, "prior_sd": 100, "estimator": "mle"}
+    cat.check(*grouped(settings))
+    with pytest.raises(InputError, match="1 GB"):
+        cat.check(*grouped(settings | {"selection": "posterior-kl"}))

@@ -86,3 +86,9 @@ def test_measures_agree_with_counting(give, bank):
     }
     counts = item_counts(tests.items, 120)
     assert usage(tests, AbilityDesign(**settings), counts, slice(None)) == pytest.approx(expected)
+
+
+def test_a_target_that_a_content_area_cannot_meet_is_refused(give, bank):
+    lopsided = replace(bank, content=tuple("x" * 110 + "y" * 10))
+    with pytest.raises(InputError, match=r"5 items from the area 'y' of 10 .* rate of 0\.5"):
+        give(lopsided, 1, max_items=10, content={"x": 1, "y": 1}, exposure="progressive")
