@@ -114,6 +114,8 @@ def wrap(text: str, width: int) -> str:
 
 def printed_width(text: str) -> int:
     """Return the width of text in characters. A Chinese one counts as two."""
+    if text.isascii():
+        return len(text)
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 

@@ -271,7 +271,8 @@ def _describe(results: Results, outcome: Outcome) -> str:
 
 
 def claims_table(findings: list[Finding]) -> Grid:
-    rows = [[each.statement, each.verdict, each.evidence, each.remark] for each in findings]
-    return listing(
-        "claims", "Verdicts on the claims.", ["Claim", "Verdict", "Evidence", "Remark"], rows
-    )
+    rows = [
+        [each.statement, each.verdict, f"{each.evidence} {each.remark}".strip()]
+        for each in findings
+    ]
+    return listing("claims", "Verdicts on the claims.", ["Claim", "Verdict", "Evidence"], rows)

@@ -146,7 +146,7 @@ def _surplus(sizes: dict[str, int], most: int, keep_one: bool = True) -> list[st
     """Return the factors to average over, so that the first ones make at most `most` cells."""
     surplus, cells = [], 1
     for factor, size in sizes.items():
-        if cells * size <= most or (keep_one and cells == 1):
+        if cells * size <= most or (keep_one and cells == 1 and size <= _TABLE_NUMBERS):
             cells *= size
         else:
             surplus.append(factor)

@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, inf
 
 from psysim.plotting import printed_width, wrap
-from psysim.report.grid import Cell, Grid
+from psysim.report.grid import Cell, Grid, Row
 
 # What one piece of a table may hold, on the narrow page of LaTeX's own article class.
 _WIDTH = 110  # characters, which shrink \small type by about a fifth
+_PROSE = 70  # characters of running text
 _HEIGHT = 38  # lines
 _STUB, _HEAD, _TITLE = 24, 18, 70  # characters in a line of a label
 
@@ -67,96 +68,102 @@ def to_latex(grid: Grid) -> str:
     caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"
     notes = escape(" ".join(grid.notes))
     note = [rf"\noindent{{\footnotesize\emph{{Note.}} {notes}\par}}"] if notes else []
-    if not grid.columns:
-        packages, lines = "longtable", [*_running_text(grid, caption), *note]
-    elif len(pieces := list(map(_tabular, _pieces(grid)))) == 1:
-        packages = "graphicx"
-        lines = [r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip", *pieces]
-        lines += [r"\par\smallskip\raggedright", *note, r"\end{table}"]
-    else:
-        packages = "graphicx, longtable"
-        lines = [r"\begin{longtable}{@{}c@{}}", rf"{caption}\\ \endfirsthead"]
-        lines += [r"\caption[]{(continued)}\\ \endhead", "\\\\ \\addlinespace[2ex]\n".join(pieces)]
-        lines += [r"\end{longtable}", *note]
+    pieces = _number_pieces(grid) if grid.columns else _text_pieces(grid)
+    lines = []
+    for number, piece in enumerate(pieces, start=1):
+        lines += [r"\begin{table}[!htbp]", r"\centering", caption, r"\smallskip", piece]
+        lines += [r"\par\smallskip\raggedright", *note] * (number == len(pieces))
+        lines.append(r"\end{table}")
+        lines += [r"\clearpage"] * (number % 10 == 0)  # LaTeX holds only a few dozen floats
+        caption = r"\tablename~\thetable{} (continued)\par"
     text = "\n".join(lines)
-    if printed_width(text) > len(text):
-        packages += ", xeCJK"
-    return f"% Needs \\usepackage{{booktabs, {packages}}}\n{text}\n"
+    chinese = printed_width(text) > len(text)
+    return f"% Needs \\usepackage{{booktabs, graphicx{', xeCJK' * chinese}}}\n{text}\n"
 
 
-def _pieces(grid: Grid) -> Iterator[Grid]:
+def _number_pieces(grid: Grid) -> list[str]:
     """Cut a table into pieces that fit a page, each with its own heads and stubs."""
-    stubs = sum(min(width, _STUB) + 2 for width in _stub_widths(grid))
-    widths = [
-        2
-        + max(
-            min(printed_width(heads[-1]), _HEAD), *(len(each.value + each.after) for each in cells)
-        )
-        for heads, cells in zip(grid.columns, grid.cells_by_column(), strict=True)
-    ]
-    across = len(widths)
-    if stubs + sum(widths) > _WIDTH:
-        across = max(2, (_WIDTH - stubs) // max(widths))
-        spans = (heads[0][1] for heads in grid.head_rows())
-        group = next(span for span in spans if span <= across)  # columns under one head
-        across = group * ceil(len(widths) / ceil(len(widths) / (across // group * group)) / group)
-
     heights = [
         max(len(_lines(text, _STUB)) for text in row.stub) + bool(title) + opens_group / 2
         for title, opens_group, row in grid.printed_rows()
     ]
-    even, used, tops = sum(heights) / ceil(sum(heights) / _HEIGHT), 0.0, [0]
-    for place, (row, height) in enumerate(zip(grid.rows, heights, strict=True)):
-        if used >= even and not row.published:
-            tops.append(place)
-            used = 0
-        used += height
-
-    for left in range(0, len(widths), across):
+    pieces, across = [], _columns_across(grid)
+    for left in range(0, len(grid.columns), across):
         kept = slice(left, left + across)
-        for top, bottom in zip(tops, [*tops[1:], None], strict=True):
-            rows = [row._replace(cells=row.cells[kept]) for row in grid.rows[top:bottom]]
-            yield replace(grid, columns=grid.columns[kept], rows=rows)
+        for page in _pages(grid.rows, heights):
+            rows = [row._replace(cells=row.cells[kept]) for row in page]
+            piece = replace(grid, columns=grid.columns[kept], rows=rows)
+            layout = "l" * len(piece.stubs) + "r@{}l" * len(piece.columns)
+            pieces.append(_tabular(r"\small", layout, _head(piece), _body(piece)))
+    return pieces
+
+
+def _text_pieces(grid: Grid) -> list[str]:
+    """Share the line among columns of text: short ones get what they need, long ones the rest."""
+
+    def line(texts: Sequence[str]) -> str:
+        # \raggedright takes over \\ in a paragraph column.
+        cells = (rf"\raggedright {_breakable(text)}" for text in texts)
+        return " & ".join(cells) + r" \tabularnewline"
+
+    needs = [min(width, (8 * width) ** 0.5 + 2) + 3 for width in _stub_widths(grid)]
+    shares = [need / sum(needs) for need in needs]
+    layout = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-8pt}}" for share in shares)
+    size, scale = (r"\scriptsize", 0.65) if len(shares) > 5 else (r"\footnotesize", 0.8)
+
+    def height(row: Row) -> float:
+        pairs = zip(row.stub, shares, strict=True)
+        return max(ceil(printed_width(text) / (share * _PROSE)) for text, share in pairs) + 0.5
+
+    pages = _pages(grid.rows, [scale * height(row) for row in grid.rows])
+    bodies = (" \\addlinespace\n".join(line(row.stub) for row in page) for page in pages)
+    return [_tabular(size, layout, [line(grid.stubs)], [body]) for body in bodies]
+
+
+def _columns_across(grid: Grid) -> int:
+    """Return how many columns go in a piece, keeping together those under one head."""
+    room = _WIDTH - sum(min(width, _STUB) + 2 for width in _stub_widths(grid))
+    heads = [min(printed_width(heads[-1]), _HEAD) for heads in grid.columns]
+    numbers = [
+        max(len(each.value + each.after) for each in cells) for cells in grid.cells_by_column()
+    ]
+    widths = [max(pair) + 2 for pair in zip(heads, numbers, strict=True)]
+    if sum(widths) <= room:
+        return len(widths)
+    most = max(2, room // max(widths))
+    group = next(line[0][1] for line in grid.head_rows() if line[0][1] <= most)
+    groups = ceil(len(widths) / group)
+    return group * ceil(groups / ceil(groups / (most // group)))
+
+
+def _pages(rows: list[Row], heights: list[float]) -> list[list[Row]]:
+    """Return rows in runs of about equal height. Published values stay under ours."""
+    even, used = sum(heights) / ceil(sum(heights) / _HEIGHT), inf
+    pages: list[list[Row]] = []
+    for row, height in zip(rows, heights, strict=True):
+        if (used >= even or used + height > _HEIGHT + 4) and not row.published:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += height
+    return pages
 
 
 def _stub_widths(grid: Grid) -> list[int]:
     columns = zip(grid.stubs, *(row.stub for row in grid.rows), strict=True)
-    return [max(map(printed_width, texts)) for texts in columns]
+    return [max(map(printed_width, set(texts))) for texts in columns]
 
 
-def _tabular(grid: Grid) -> str:
-    """Return a table of numbers, which shrinks only if it is wider than the line."""
-    layout = "l" * len(grid.stubs) + "r@{}l" * len(grid.columns)
+def _tabular(size: str, layout: str, head: list[str], body: list[str]) -> str:
+    """Return a table that shrinks only if it is wider than the line."""
     return "\n".join(
         [
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\small\setlength{{\tabcolsep}}{{4pt}}\begin{{tabular}}{{{layout}}}",
-            *[r"\toprule", *_head(grid), r"\midrule", *_body(grid), r"\bottomrule"],
+            rf"{size}\setlength{{\tabcolsep}}{{4pt}}\begin{{tabular}}{{{layout}}}",
+            *[r"\toprule", *head, r"\midrule", *body, r"\bottomrule"],
             r"\end{tabular}}",
         ]
     )
-
-
-def _running_text(grid: Grid, caption: str) -> list[str]:
-    """Share the line among columns of text: short ones get what they need, long ones the rest."""
-
-    def line(texts: tuple[str, ...] | list[str]) -> str:
-        # \raggedright takes over \\ in a paragraph column.
-        return (
-            " & ".join(rf"\raggedright {_breakable(text)}" for text in texts) + r" \tabularnewline"
-        )
-
-    shares = [min(width, (6 * width) ** 0.5 + 2) + 2 for width in _stub_widths(grid)]
-    layout = "".join(rf"p{{\dimexpr{share / sum(shares):.3f}\linewidth-7pt}}" for share in shares)
-    head = [r"\toprule", line(grid.stubs), r"\midrule"]
-    size = r"\scriptsize" if len(shares) > 5 else r"\small"
-    return [
-        rf"\begingroup{size}\setlength{{\tabcolsep}}{{3pt}}",
-        rf"\begin{{longtable}}{{{layout}}}",
-        *[caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead"],
-        " \\addlinespace\n".join(line(row.stub) for row in grid.rows),
-        *[r"\bottomrule", r"\end{longtable}", r"\endgroup"],
-    ]
 
 
 def _breakable(text: str) -> str:

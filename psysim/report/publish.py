@@ -29,7 +29,7 @@ def write_report(cube: "xr.Dataset", folder: Path) -> list[Path]:
         shutil.rmtree(leftover, ignore_errors=True)
     with TemporaryDirectory(prefix=_DRAFTS, dir=folder) as temporary:
         drafts = Path(temporary)
-        brief = {"layout": _LAYOUT} | write_files(cube, drafts)
+        brief: dict[str, Any] = write_files(cube, drafts) | {"layout": _LAYOUT}
         (drafts / BRIEF).write_bytes(
             f"{json.dumps(brief, indent=1, ensure_ascii=False)}\n".encode()
         )

@@ -13,7 +13,7 @@ from psysim.report.estimates import Estimates
 from psysim.report.grid import Grid, listing
 from psysim.report.names import MEASURE
 from psysim.report.results import Absent, Results
-from psysim.report.selection import averaged, collecting_gaps, condition, places, select
+from psysim.report.selection import averaged, collecting_gaps, level_words, places, select
 from psysim.report.spec import Published
 
 # A paper has dozens of values, of which 95% would reject a few by chance alone.
@@ -62,12 +62,16 @@ def compare_published(results: Results) -> list[PublishedValue]:
             except Absent as absent:
                 results.left_out.append(f"Not checked, in published entry {place}: {absent}")
                 named = {dim: " or ".join(kept) for dim, kept in published.subset.items()} | levels
-                words = results.label(name), condition(results, named), number(value, decimals)
+                words = results.label(name), _condition(results, named), number(value, decimals)
                 finding = verdicts.Finding(
                     _statement(*words), verdicts.UNCHECKED, f"In this study {absent}"
                 )
                 values.append(PublishedValue(*words, finding))
     return values
+
+
+def _condition(results: Results, levels: dict[str, str]) -> str:
+    return ", ".join(level_words(results, factor, level) for factor, level in levels.items())
 
 
 def _statement(measure: str, where: str, printed: str) -> str:
@@ -97,10 +101,7 @@ def _compare(
 ) -> PublishedValue:
     ours = cells.average(list(cells.levels))
     mean, se = float(ours.mean), ours.cautious_se
-    where = condition(
-        results,
-        {dim: names[0] for dim, names in cells.levels.items() if not names[1:]},
-    )
+    fixed = {dim: names[0] for dim, names in cells.levels.items() if not names[1:]}
     if math.isnan(mean):
         raise Absent(f"there is no result for {results.label(cells.measure.name)} there.")
 
@@ -111,7 +112,7 @@ def _compare(
     vague = verdicts.vague(ours.count, se, paper_se)
     verdict = str(verdicts.consistency(ours.mean - value, allowed, vague))
 
-    words = results.label(cells.measure.name), where, number(value, decimals)
+    words = results.label(cells.measure.name), _condition(results, fixed), number(value, decimals)
     evidence = f"Ours is {with_error(mean, float(se))}"
     if np.isfinite(allowed):
         evidence += f"; chance and rounding explain a difference of up to {_rough(allowed)}"
@@ -135,16 +136,21 @@ def published_table(values: list[PublishedValue]) -> Grid:
     def row(value: PublishedValue) -> list[str]:
         decimals = decimals_of(value.mean, value.se)
         ours = number(value.mean, decimals), number(value.se, decimals), _rough(value.allowed)
-        remarks = value.finding.verdict, value.remark
-        return [value.measure, value.condition, value.printed, *ours, *remarks]
+        return [value.measure, value.condition, value.printed, *ours, value.finding.verdict]
 
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for value in values:
+        remarks[value.remark].append(value.finding.statement)
+    notes = [
+        "Allowed: the largest difference that the Monte Carlo error of both runs "
+        f"(at {CONFIDENCE:.0%}) and the paper's rounding can explain.",
+        *(
+            f"{first}{f' and {len(rest)} more' if rest else ''}: {remark}"
+            for remark, (first, *rest) in remarks.items()
+            if remark
+        ),
+    ]
+    heads = ["Measure", "Condition", "Published", "Ours", "MCSE", "Allowed", "Verdict"]
     return listing(
-        "published",
-        "Published values against ours.",
-        ["Measure", "Condition", "Published", "Ours", "MCSE", "Allowed", "Verdict", "Remark"],
-        list(map(row, values)),
-        [
-            f"Allowed: the largest difference that the Monte Carlo error of both runs (at "
-            f"{CONFIDENCE:.0%}) and the paper's rounding can explain."
-        ],
+        "published", "Published values against ours.", heads, list(map(row, values)), notes
     )

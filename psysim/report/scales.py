@@ -58,7 +58,7 @@ def y_scale(points: list[Entry], options: Figure) -> Scale:
     # A log scale would silently drop what is not positive.
     log = "y" in options.log and not any(entry.mean <= 0 for entry in points)
     limits = _limits(values[np.isfinite(values) & ((values > 0) | (not log))], log)
-    ticks = _round_ticks(limits, log, 7)
+    ticks = _round_ticks(limits, log, 8)
     labels = _numbers(ticks, log)
     return Scale(limits, ticks, labels, _TICK + max(map(text_width, labels), default=0), log)
 

@@ -21,12 +21,14 @@ def variance_shares(measure: Measure) -> dict[Term, float]:
     Where cells are missing the terms overlap, and each gets what those before it left.
     """
     levels = {dim: names for dim, names in measure.levels.items() if names[1:]}
-    present = np.isfinite(measure.mean).reshape([len(names) for names in levels.values()])
-    if not levels or not present.any() or np.isinf(measure.mean).any():
+    present = np.flatnonzero(~np.isnan(measure.mean))
+    means = measure.mean[present]
+    if not levels or not present.size or np.isinf(means).any():
         return {}
-    means = measure.mean.reshape(present.shape)
-    residual = np.where(present, means - means[present][0], 0)
-    residual = _without(residual, present, [tuple(range(present.ndim))])
+    sizes = {dim: len(names) for dim, names in levels.items()}
+    places = dict(zip(sizes, np.unravel_index(present, tuple(sizes.values())), strict=True))
+    residual = means - means[0]  # exactly 0 for a constant
+    residual -= residual.mean()
     left = np.square(residual).sum()
     within = np.nansum(measure.se**2 * (measure.count - 1))
     total = left + within
@@ -34,10 +36,11 @@ def variance_shares(measure: Measure) -> dict[Term, float]:
         return {}
 
     squares: dict[Term, float] = {}
-    margins = []
+    margins, complete = [], present.size == measure.mean.size
     for term in [*combinations(levels, 1), *combinations(levels, 2)]:
-        margins.append(tuple(axis for axis, dim in enumerate(levels) if dim not in term))
-        residual = _without(residual, present, margins[-1:] if present.all() else margins)
+        margin = np.ravel_multi_index([places[dim] for dim in term], [sizes[dim] for dim in term])
+        margins.append((margin, np.maximum(np.bincount(margin), 1)))
+        residual = _without(residual, margins[-1:] if complete else margins)
         before, left = left, np.square(residual).sum()
         squares[term] = before - left
     if len(levels) > 2:
@@ -47,15 +50,15 @@ def variance_shares(measure: Measure) -> dict[Term, float]:
     return {term: max(float(part / total), 0.0) for term, part in squares.items()}
 
 
-def _without(
-    residual: np.ndarray, present: np.ndarray, margins: list[tuple[int, ...]]
-) -> np.ndarray:
-    """Take out the least-squares fit of some margins, by subtracting their means in turn."""
-    counts = [np.maximum(present.sum(axes, keepdims=True), 1) for axes in margins]
+def _without(residual: np.ndarray, margins: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Take out the least-squares fit of some margins, by subtracting their means in turn.
+
+    A margin is each cell's class in it, and the number of cells in each class.
+    """
     start = before = np.square(residual).sum()
     for _ in range(200):
-        for axes, count in zip(margins, counts, strict=True):
-            residual = residual - present * (residual.sum(axes, keepdims=True) / count)
+        for classes, counts in margins:
+            residual = residual - (np.bincount(classes, residual) / counts)[classes]
         after = np.square(residual).sum()
         if len(margins) == 1 or before - after <= 1e-7 * start:
             break

@@ -146,6 +146,12 @@ def test_odd_values_break_nothing(tmp_path):
     assert not list(tmp_path.rglob("never.*"))
 
 
+def test_a_factor_with_thousands_of_levels_gets_no_endless_table(tmp_path):
+    write_report(make_cube({"n": list(range(3000))}, {"x": lambda c, s, own: own}, 2), tmp_path)
+    assert "Averaged over n." in (tmp_path / "tables" / "x.md").read_text(encoding="utf-8")
+    assert "Averaged over n." in short_table(tmp_path)
+
+
 def test_a_large_design_gets_tables_of_readable_size(tmp_path):
     factors = {name: list(range(10)) for name in "abcd"}
     cube = make_cube(factors, {"x": lambda c, shared, own: c.b + 2 * c.d + own}, 2)
