@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from psysim.errors import suggest
 from psysim.report.ability import ABILITY
 from psysim.report.estimates import Estimates
@@ -80,6 +82,14 @@ def averaged(estimates: Estimates, selection: Selection) -> list[str]:
         factor for key, factor, _ in selection.named_levels() if key not in ("subset", "average")
     }
     return [dim for dim, levels in estimates.levels.items() if dim not in placed and levels[1:]]
+
+
+def note_holes(results: Results, cells: Estimates) -> None:
+    """Note if an average for a verdict would pass over cells that were run but have no value."""
+    is_array = cells.levels.keys() - results.factors
+    if not is_array and (np.isnan(cells.mean) & cells.included).any():
+        name = results.label(cells.measure.name)
+        results.left_out.append(f"some of the cells to be averaged have no value for {name}.")
 
 
 def condition(results: Results, levels: dict[str, str], between: str = ", ") -> str:
