@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -49,24 +50,29 @@ def helper(function: Any = None, /, **options: Any) -> Any:
 
 
 @cache
-def _cache_folder(source: str) -> Path:
+def _cache_folder(source: str) -> Path | None:
+    """Return where a file's kernels are kept, or None if nothing can be written there."""
     # Numba overlooks an edit to a callee in another file, so the folder's name covers them all.
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("psysim") / "kernels"
-    return Path(root, fingerprint(with_imports(Path(source)))[:20])
+    folder = Path(root, fingerprint(with_imports(Path(source)))[:20]).absolute()
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
 
 
 def _cache_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
-    users_folder = _config.CACHE_DIR
-    _config.CACHE_DIR = str(_cache_folder(function.__code__.co_filename))
-    try:
-        compiled.enable_caching()
-    finally:
-        _config.CACHE_DIR = users_folder
+    folder = _cache_folder(function.__code__.co_filename)
+    if folder:
+        users_folder, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            _config.CACHE_DIR = users_folder
     compile_or_load = compiled.compile
 
     # Two processes that save different signatures at once would swap Numba's data files.
     def in_turn(signature: Any) -> Any:
-        lock = FileLock(Path(compiled.stats.cache_path, f"{function.__name__}.lock"))
+        lock = FileLock(folder / f"{function.__name__}.lock") if folder else nullcontext()
         with clock.paused(), global_compiler_lock, lock:
             return compile_or_load(signature)
 

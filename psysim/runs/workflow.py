@@ -1,6 +1,7 @@
 """Joins a run to Snakemake, for `psysim run` and for plain `snakemake` alike."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -8,6 +9,8 @@ from contextlib import redirect_stderr
 from pathlib import Path
 from traceback import format_exc
 from typing import Any, ClassVar, NoReturn
+
+from platformdirs import user_cache_path
 
 from psysim.errors import InputError, RunError
 from psysim.report.publish import short_table
@@ -63,8 +66,13 @@ class Jobs:
                 getattr(self.run, stage)(name)
         except KeyboardInterrupt:
             self.run.stop.set()
-        except (InputError, RunError, OSError) as error:
+        except (InputError, RunError) as error:
             self._errors[name] = error
+        except OSError as error:
+            self._errors[name] = RunError(
+                f"{shown(self.run.results / name)}: {error}. Finished replications are kept: mend "
+                "this, then run the same command again."
+            )
         except Exception:
             self._errors[name] = RunError(f"{name}: the {stage} stage failed.\n{format_exc()}")
         # Snakemake needs the file. An empty receipt is never current.
@@ -88,9 +96,6 @@ class Jobs:
             [*self.run.failures.values(), *map(str, self._errors.values())]
         ):
             print(f"\nerror: {message}", file=sys.stderr)
-        if status:
-            logs = shown(self.run.state / ".snakemake" / "log")
-            print(f"error: Snakemake failed. Its log is in {logs}.", file=sys.stderr)
         if any(isinstance(error, InputError) for error in self._errors.values()):
             sys.exit(2)
         sys.exit(1 if self._errors or self.run.failures else status)
@@ -102,6 +107,13 @@ def run_workflow(run: Run) -> NoReturn:
         jobs.finish()
     from snakemake import cli
 
+    # Snakemake insists on writing to the user's cache folder.
+    cache = user_cache_path()
+    if not os.access(
+        next(folder for folder in (cache, *cache.parents) if folder.exists()), os.W_OK
+    ):
+        os.environ["XDG_CACHE_HOME"] = str(run.state)
+    logging.getLogger("snakemake.logging").addFilter(_show_errors)
     arguments = ["--snakefile", PROJECT / "Snakefile", "--directory", run.state, "--quiet", "all"]
     # The user's own Snakemake profiles are for other workflows.
     arguments += ["--profile", "none", "--workflow-profile", PROJECT / "profiles" / "default"]
@@ -113,3 +125,10 @@ def run_workflow(run: Run) -> NoReturn:
     except KeyboardInterrupt:
         run.stop.set()
     jobs.finish(1)
+
+
+def _show_errors(record: logging.LogRecord) -> bool:
+    """Print Snakemake's own errors, which `--quiet all` hides with its chatter."""
+    if record.levelno >= logging.ERROR:
+        print(f"error: Snakemake: {record.getMessage()}", file=sys.stderr)
+    return True

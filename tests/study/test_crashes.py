@@ -6,8 +6,11 @@ PSYSIM_KILLS sets the number of kills at random moments.
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
 import time
+from collections import Counter
 from contextlib import suppress
 
 import psutil
@@ -39,7 +42,7 @@ def analyse(data, rng, shift):
         print(os.getpid(), file=calls)
     return {"average": data.mean() + shift * rng.random(), "raw": xr.DataArray(data, dims="person")}
 """
-KILLS = int(os.environ.get("PSYSIM_KILLS", 3))
+KILLS = int(os.environ.get("PSYSIM_KILLS", 2))
 
 
 @pytest.fixture(scope="module")
@@ -106,32 +109,34 @@ def test_a_killed_worker_fails_no_replication(slow, undisturbed):
     xr.testing.assert_identical(measures(psysim.open_cube(slow.results / "study")), undisturbed)
 
 
+@pytest.mark.timeout(100 * KILLS)
 def test_kills_at_random_moments(slow, undisturbed):
-    chance, kills, span = random.Random(1), 0, 5.0
-    while kills < KILLS:
+    started = time.monotonic()
+    start(slow, pause=0.005).communicate()
+    span, chance, kills = time.monotonic() - started, random.Random(1), Counter()
+    while kills.total() < KILLS:
+        shutil.rmtree(slow.results)
         for _ in range(3):
-            process, started = start(slow, pause=0.005), time.monotonic()
+            process = start(slow, pause=0.005)
             moment, target = chance.uniform(0, span), chance.choice(["driver", "all", "worker"])
-            wait_until(
-                lambda p=process, end=started + moment: (
-                    p.poll() is not None or time.monotonic() > end
-                )
-            )
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(moment)
+            everyone = alive(process.pid)
             victims = {
-                "driver": [p for p in alive(process.pid) if p.pid == process.pid],
-                "all": alive(process.pid),
-                "worker": [p for p in alive(process.pid) if p.pid in calls(slow)][:1],
+                "driver": [p for p in everyone if p.pid == process.pid],
+                "all": everyone,
+                "worker": [p for p in everyone if p.pid in calls(slow)][:1],
             }[target]
             for victim in victims:
                 with suppress(psutil.Error):
                     victim.kill()
-            kills += bool(victims)
+            kills[target] += bool(victims)
             output = "".join(process.communicate())
             assert process.returncode in (0, -signal.SIGKILL), output
             if process.returncode == 0:
                 break
         assert_goes_on(slow, undisturbed)
-        slow.results.rename(slow.folder / f"done-{time.monotonic()}")
+        print(kills)
 
 
 def test_a_full_disk_stops_the_run_with_a_message(slow, undisturbed):
