@@ -19,6 +19,7 @@ from psysim.report.selection import (
     collecting_gaps,
     condition,
     level_words,
+    note_holes,
     places,
     select,
 )
@@ -163,6 +164,7 @@ def _quantity(results: Results, claim: Claim, measure: str) -> tuple[str, Estima
     for factor in compared:
         estimates = estimates.matched(factor)
     if pooled := averaged(estimates, claim):
+        note_holes(results, estimates)
         for factor in compared:
             estimates = estimates.complete_along(factor)
         estimates = estimates.average(pooled)

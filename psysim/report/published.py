@@ -13,7 +13,14 @@ from psysim.report.estimates import Estimates
 from psysim.report.grid import Grid, listing
 from psysim.report.names import MEASURE
 from psysim.report.results import Absent, Results
-from psysim.report.selection import averaged, collecting_gaps, level_words, places, select
+from psysim.report.selection import (
+    averaged,
+    collecting_gaps,
+    level_words,
+    note_holes,
+    places,
+    select,
+)
 from psysim.report.spec import Published
 
 # A paper has dozens of values, of which 95% would reject a few by chance alone.
@@ -85,11 +92,12 @@ def _decimals(value: float) -> int:
 def _locate(results: Results, name: str, published: Published, levels: dict[str, str]) -> Estimates:
     with collecting_gaps(results) as gaps:
         estimates = select(results, name, published)
-    if gaps:  # an average over fewer levels is another quantity
+        for factor, level in levels.items():
+            estimates = estimates.take(factor, places(results, estimates, factor, [level]))
+        if pooled := averaged(estimates, published):
+            note_holes(results, estimates)
+    if gaps:  # an average over fewer cells is another quantity
         raise Absent(gaps[0])
-    for factor, level in levels.items():
-        estimates = estimates.take(factor, places(results, estimates, factor, [level]))
-    pooled = averaged(estimates, published)
     for dim, names in estimates.levels.items():
         if names[1:] and dim not in pooled:
             raise Absent(f"{dim} varies. Give its level, or list it under `average`.")

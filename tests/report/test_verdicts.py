@@ -195,6 +195,7 @@ def test_a_claim_about_what_the_study_lacks_is_not_checked(claim):
         (along("rises", "rising", measure=["x", "never"]), IN_PART),
         (along("rises", "rising", measure="patchy", levels=[100, 400]), HOLDS),
         (constant("above", "rising", 0, measure="patchy"), IN_PART),
+        (constant("above", "rising", 0, measure="patchy", average="n"), IN_PART),
         (constant("above", ["negative", "gone"], 0, average="method"), IN_PART),
     ],
     ids=str,
@@ -223,11 +224,13 @@ def test_every_published_value_gets_a_verdict():
         {"measure": "x", "subset": cell | {"n": 150}, "values": 0.3},
         {"measure": "x", "subset": cell | {"n": [100, 150]}, "average": "n", "values": 0.3},
         {"measure": "x", "values": 0.3},
+        {"measure": "patchy", "average": "all", "values": 0.3},
         {"measure": "endless", "subset": cell, "values": 0.3},
     ]
     cube = study({"published": entries})
-    values = compare_published(Results(cube.assign(endless=cube.x * np.inf)))
-    assert [value.finding.verdict for value in values] == [HOLDS, FAILS, *[UNCHECKED] * 4, FAILS]
+    cube = cube.assign(endless=cube.x * np.inf, patchy=cube.x.where(cube.n != 200))
+    values = compare_published(Results(cube))
+    assert [value.finding.verdict for value in values] == [HOLDS, FAILS, *[UNCHECKED] * 5, FAILS]
 
 
 def test_each_published_measure_has_its_own_decimals():
