@@ -2,7 +2,8 @@
 
 These *lanes* take Python's operators, with each other or with plain numbers. They are LLVM's
 portable vectors, so they become whatever vector instructions the processor has, and stay in
-registers where a vectorised loop would go through memory. Nothing here checks bounds.
+registers where a vectorised loop would go through memory. Like any indexing in Numba, they
+check bounds only with NUMBA_BOUNDSCHECK=1 (and a NUMBA_CACHE_DIR of its own).
 """
 
 import operator
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _BYTES = 256
@@ -85,9 +87,13 @@ for _name, _instruction in {"add": "add", "xor": "xor", "lshift": "shl", "rshift
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array, row = signature.args[:2]
-    start = context.make_array(array)(context, builder, values[0]).data
-    vectors = builder.bitcast(start, context.get_value_type(_LanesType(array.dtype)).as_pointer())
-    return builder.gep(vectors, [context.cast(builder, values[1], row, types.intp)])
+    lanes, held = _LanesType(array.dtype), context.make_array(array)(context, builder, values[0])
+    index = context.cast(builder, values[1], row, types.intp)
+    if context.enable_boundscheck:
+        whole_rows = builder.udiv(held.nitems, held.nitems.type(lanes.width))
+        cgutils.do_boundscheck(context, builder, index, whole_rows)
+    vectors = builder.bitcast(held.data, context.get_value_type(lanes).as_pointer())
+    return builder.gep(vectors, [index])
 
 
 @instructions

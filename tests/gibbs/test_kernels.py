@@ -87,10 +87,23 @@ def test_simultaneous_weights(case):
     assert running / running[-1] == pytest.approx(expected, abs=1e-5)
 
 
+@numba.njit(boundscheck=True)
+def checked_total(values, row):
+    return lanes.total(lanes.load(values, row))
+
+
 @numba.njit
 def exponentiate(values):
     for row in range(len(values)):
         lanes.store(values, row, words.exp(lanes.load(values, row)))
+
+
+@pytest.mark.parametrize("row", [-1, 2])
+def test_lanes_check_bounds_on_request(row):
+    values = lanes.rows(2, np.float32) + 1
+    assert checked_total(values, 1) == 64
+    with pytest.raises(IndexError):
+        checked_total(values, row)
 
 
 def test_exp():
