@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import comb, expit, ndtr
 
-from psysim.cdm.hierarchy import allowed_profiles, prerequisites
+from psysim.cdm.hierarchy import allowed_profiles, prerequisites, ready
 from psysim.cdm.models import ItemModel, Layout
 from psysim.cdm.populations import Population, draw_profiles
 from psysim.cdm.profiles import all_profiles
@@ -46,7 +46,8 @@ def step_prior(rng, model, width, sampling, tries):
 
 def population_prior(rng, q, sampling, hierarchy, draws):
     """Return the allowed profiles, draws of their proportions, and of the named parameters."""
-    profiles = allowed_profiles(prerequisites(hierarchy, q.attributes))
+    needs = prerequisites(hierarchy, q.attributes)
+    profiles = allowed_profiles(needs)
     if sampling.delta:
         proportions = rng.dirichlet(np.full(len(profiles), sampling.delta), draws)
         return profiles, proportions, {"prevalence": proportions @ profiles}
@@ -56,7 +57,10 @@ def population_prior(rng, q, sampling, hierarchy, draws):
     intercepts = rng.normal(*sampling.trait_intercept_prior, shape)
     nodes, weights = np.polynomial.hermite_e.hermegauss(41)
     chances = expit(slopes[:, None] * nodes[:, None] + intercepts[:, None])
-    given_trait = [np.where(profile, chances, 1 - chances).prod(2) for profile in profiles]
+    given_trait = [
+        np.where(profile, chances, 1 - chances)[..., is_open].prod(2)
+        for profile, is_open in zip(profiles, ready(profiles, needs), strict=True)
+    ]
     proportions = (given_trait @ weights / weights.sum()).T
     named = {"trait_slope": slopes, "trait_intercept": intercepts}
     return profiles, proportions, {"prevalence": proportions @ profiles, **named}

@@ -65,8 +65,11 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
     [
         ("dina", {}, None),
         ("dina", {"delta": 0.3}, None),
+        ("dina", {}, "convergent"),
         ("dino", {}, None),
-        ("dino", {"delta": 1}, "divergent"),
+        ("gdina", {}, ((3, 1), (2, 1))),
+        ("dino", {"iterations": 30_000}, "divergent"),
+        ("dino", {"delta": 1, "iterations": 15_000}, "divergent"),
         ("gdina", {}, None),
         ("gdina", {"delta": 1, "shrink_from": 2, "shrinkage_prior": (2, 0.3)}, None),
         ("gdina", {"delta": 0.3, "coefficient_prior": "truncated-normal"}, None),
@@ -77,7 +80,8 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
     rng = np.random.default_rng(1)
     settings = {"iterations": 6000, **PRIORS, **settings}
     mastery, means = enumerate_posterior(model, Sampling(**settings), hierarchy, rng)
-    for sampler in "sequential", "simultaneous":
+    both = "delta" in settings or not hierarchy
+    for sampler in ["sequential", "simultaneous"][: 1 + both]:
         posterior = sample(SCORES, Q, model, Sampling(sampler=sampler, **settings), rng, hierarchy)
         draws = np.concatenate([*posterior.population_draws.values(), posterior.item_draws], 2)
         assert posterior.mastery == pytest.approx(mastery, abs=0.025)
@@ -86,20 +90,22 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
 
 
 @pytest.mark.parametrize(
-    "model, settings",
+    "model, settings, hierarchy",
     [
-        ("dina", {}),
-        ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}),
-        ("gdina", {"sampler": "simultaneous"}),
-        ("dino", {"sampler": "simultaneous", "delta": 2}),
+        ("dina", {}, None),
+        ("dina", {}, ((3, 1), (3, 2))),
+        ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}, None),
+        ("gdina", {"sampler": "simultaneous"}, None),
+        ("dino", {"sampler": "simultaneous", "delta": 2}, None),
     ],
 )
-def test_joint_distribution(model, settings):
+def test_joint_distribution(model, settings, hierarchy):
     """Geweke (2004): with new answers after each iteration, the chain draws from the prior."""
     rng, sampling = np.random.default_rng(2), Sampling(**PRIORS, **settings)
     q, persons = QMatrix.of(Q.needs), 70
     given = rng.random((len(q.items), persons)) < 0.15
-    chain = Chain(pose(np.full((persons, len(q.items)), -1, np.int8), q, model, sampling), rng)
+    blank = np.full((persons, len(q.items)), -1, np.int8)
+    chain = Chain(pose(blank, q, model, sampling, hierarchy), rng)
     answers, layout, draws = chain.problem.answers, chain.problem.layout, []
     asked = to_words(given)
     for _ in range(25_000):
@@ -111,7 +117,7 @@ def test_joint_distribution(model, settings):
         right = np.packbits(passed.T.copy(), axis=1, bitorder="little").view(np.uint64)
         answers.right[:], answers.wrong[:] = right & asked, ~right & asked
 
-    priors = [*population_prior(rng, q, sampling, None, 20_000)[2].values()]
+    priors = [*population_prior(rng, q, sampling, hierarchy, 20_000)[2].values()]
     priors += [step_prior(rng, model, width, sampling, 100_000) for width in layout.widths]
     for power in 1, 2:
         moments = np.array(draws)[None, 500:] ** power

@@ -1,12 +1,15 @@
 """The sampler as its callers see it: results, convergence, sizes and refusals."""
 
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtri, softmax
 
+import psysim
+from psysim.analysis import progress
 from psysim.cdm.gibbs.convergence import Convergence
 from psysim.cdm.gibbs.sampler import lengths, sample
 from psysim.cdm.gibbs.settings import Sampling
@@ -184,15 +187,47 @@ def test_each_coefficient_prior_keeps_its_own_order_and_no_more(prior):
     assert (negative[1] >= negative[0] - 1e-9).all() == (prior != "normal")
 
 
-@pytest.mark.parametrize("sampler", ["sequential", "simultaneous"])
-def test_a_hierarchy_leaves_only_its_profiles(sampler):
+@pytest.mark.parametrize("settings", [{}, {"delta": 1}, {"delta": 1, "sampler": "simultaneous"}])
+def test_a_hierarchy_leaves_only_its_profiles(settings):
     design = {"correlation": None, "hierarchy": "linear", "structure": "identifiable"}
     items, truth, scores = simulate(8, persons=2000, attributes=4, **design)
-    posterior = fit(scores, items.q, hierarchy="linear", sampler=sampler, iterations=600)
-    assert (posterior.prior, posterior.delta, len(posterior.profiles)) == ("dirichlet", 1, 5)
+    posterior = fit(scores, items.q, hierarchy="linear", iterations=600, **settings)
     assert posterior.proportions == pytest.approx(np.bincount(truth.sum(1)) / 2000, abs=0.04)
+    assert posterior.prevalence == pytest.approx(truth.mean(0), abs=0.04)
     assert (np.diff(posterior.profile.astype(int)) <= 0).all()
     assert (posterior.profile == truth).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "attributes, hierarchy, correlation",
+    [(24, ((1, 2), (3, 4)), 0.5), (64, ((64, 1), (2, 63)), 0.5), (30, "linear", None)],
+)
+def test_a_true_hierarchy_does_no_harm_with_many_attributes(attributes, hierarchy, correlation):
+    size = {"attributes": attributes, "items": 3 * attributes}
+    items, truth, scores = simulate(13, "dina", 1000, correlation, hierarchy, **size)
+    told, untold = (
+        fit(scores, items.q, hierarchy=known, iterations=900, chains=1)
+        for known in (hierarchy, None)
+    )
+    assert (told.profile == truth).mean() > (untold.profile == truth).mean() - 0.003
+    assert abs(told.prevalence - truth.mean(0)).mean() < 0.04
+    assert told.proportions @ told.profiles == pytest.approx(told.prevalence, abs=0.04)
+
+
+@pytest.mark.parametrize("persons", [1, 63, 64, 65])
+@pytest.mark.parametrize("attributes", [1, 2, 63, 64])
+def test_sizes_at_the_edges_of_a_word(persons, attributes):
+    """Items that are known to be all but certain give each profile away."""
+    truth = np.random.default_rng(persons).random((persons, attributes)) < 0.5
+    q, scores = QMatrix.of(np.eye(attributes)), truth.astype(np.int8)
+    known = {"guess_prior": (1, 1e6), "slip_prior": (1, 1e6), "iterations": 30, "chains": 1}
+    known |= {"baseline_prior": (-5, 0.1), "main_effect_prior": (10, 0.1)}
+    samplers = ["sequential", "simultaneous"][: 1 + (attributes < 16)]
+    for model, sampler, delta in product(["dina", "dino", "gdina"], samplers, [None, 1]):
+        longer = {"iterations": 300} if model == "gdina" else {}
+        posterior = fit(scores, q, model, sampler=sampler, delta=delta, **known | longer)
+        assert (posterior.profile == truth).all()
+        assert abs(posterior.mastery - truth).mean() < 0.01
 
 
 def test_delta_shrinks_with_the_number_of_profiles():
@@ -214,12 +249,41 @@ def test_threads_change_nothing():
     assert (one.item_draws == two.item_draws).all() and (one.mastery == two.mastery).all()
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_progress_is_told_and_an_interrupt_stops_every_chain(threads):
+    items, _, scores = simulate(11, persons=6000)
+    told = []
+
+    def interrupt(done, length):
+        told.append((done, length))
+        if len(told) == 400:
+            raise KeyboardInterrupt
+
+    sampling, rng = Sampling(iterations=100_000), np.random.default_rng(0)
+    with pytest.raises(KeyboardInterrupt):
+        sample(scores, items.q, "dina", sampling, rng, threads=threads, progress=interrupt)
+    assert told[0] == (0, 100_000)
+    assert told[399][0] == pytest.approx(100, abs=2) and len(told) < 10_000
+
+
+def test_only_a_long_fit_shows_its_progress(monkeypatch, caplog):
+    items, _, scores = simulate(11, persons=30, attributes=13)
+    psysim.fit(scores, items.q.needs * 1, "dina", "gibbs", iterations=12, chains=1)
+    monkeypatch.setattr(progress, "monotonic", iter(np.arange(0, 1e4, 0.02)).__next__)
+    psysim.fit(scores, items.q.needs * 1, "dina", "gibbs", iterations=200, chains=1)
+    assert "sampling:" not in caplog.text
+    psysim.fit(scores, items.q.needs * 1, "dina", "gibbs", max_iterations=3000, chains=1)
+    lines = [line for line in caplog.messages if line.startswith("sampling:")]
+    assert "of 1,000 iterations" in lines[0] and "up to 3,000" in lines[0]
+    assert "of 3,000 iterations" in lines[-1] and 5 < len(lines) < 15
+
+
 @pytest.mark.parametrize(
     "needs, arguments, message",
     [
         (np.eye(50), {"sampler": "simultaneous"}, "at most 16 attributes. The sequential"),
         (np.eye(3), {"model": "rrum"}, "but not rrum"),
-        (np.eye(3), {"prior": "higher-order", "hierarchy": "linear"}, "Use the prior dirichlet"),
+        (np.eye(3), {"sampler": "simultaneous", "hierarchy": "linear"}, "with the prior dirichlet"),
         (np.ones((6, 12)), {"model": "gdina"}, "24,576 item parameters"),
     ],
 )

@@ -1,9 +1,9 @@
 """One Markov chain: the profiles, the items and the population's parameters, in turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from threading import Event
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from psysim.cdm.gibbs.likelihood import Answers, new_examinees, tally
 from psysim.cdm.gibbs.probit import Probit
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.simultaneous import Simultaneous
-from psysim.cdm.hierarchy import supported
+from psysim.cdm.hierarchy import AllowedProfiles
 from psysim.cdm.models import Layout
 from psysim.cdm.profiles import unpack
 
@@ -58,15 +58,16 @@ class Chain:
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         answers, layout, sampling = problem.answers, problem.layout, problem.sampling
-        codes = rng.integers(2**64, size=problem.persons, dtype=np.uint64)
-        profiles = unpack(codes, len(problem.prerequisites))
-        if problem.prerequisites.any():
-            profiles = supported(profiles, problem.prerequisites)
+        if problem.prerequisites.any():  # coin tosses would leave the late attributes to nobody
+            profiles = AllowedProfiles(problem.prerequisites).draw(rng, problem.persons)
+        else:
+            codes = rng.integers(2**64, size=problem.persons, dtype=np.uint64)
+            profiles = unpack(codes, len(problem.prerequisites))
         self.problem, self.rng, self.iterations = problem, rng, 0
         self.examinees = examinees = new_examinees(profiles, layout, rng)
         self.items = (GuessSlip if layout.has_gate else Probit)(layout, sampling, rng)
         self.prior = (
-            HigherOrder(answers, examinees, sampling, rng)
+            HigherOrder(answers, examinees, problem.prerequisites, sampling, rng)
             if problem.delta is None
             else Dirichlet(answers, examinees, profiles, problem.prerequisites, problem.delta, rng)
         )
@@ -88,8 +89,11 @@ class Chain:
         self.prior.update(settling=unsettled > 0)
         self.iterations += 1
 
-    def run(self, length: int, stop: Event) -> None:
-        """Go on to `length` iterations in all, and keep those past the first third."""
+    def run(self, length: int, go_on: Callable[[], bool]) -> None:
+        """Go on to `length` iterations in all, and keep those past the first third.
+
+        `go_on` is asked before each iteration.
+        """
         usable = length - max(self.iterations, length // 3)
         thinning = ceil(usable / MOST_DRAWS)
         kept = range(length, length - usable, -thinning)[::-1]
@@ -101,7 +105,7 @@ class Chain:
         settled, stride = min(_SETTLING, length // 3), ceil(len(kept) / _POPULATION_DRAWS)
         for draw, iteration in enumerate(kept):
             while self.iterations < iteration:
-                if stop.is_set():
+                if not go_on():
                     return
                 unsettled = max(0, 1 - self.iterations / settled)
                 self.step(unsettled, kept=self.iterations + 1 == iteration)

@@ -26,10 +26,11 @@ def check_sampling(
             f"simultaneous sampler, which takes at most {SIMULTANEOUS_LIMIT} attributes. "
             "The sequential sampler draws from the same posterior and never lists the profiles."
         )
-    if prerequisites(hierarchy, q.attributes).any() and sampling.prior == "higher-order":
+    linked = prerequisites(hierarchy, q.attributes).any()
+    if linked and sampling.sampler == "simultaneous" and not sampling.is_dirichlet:
         raise InputError(
-            "prior: the sampler's higher-order prior allows every profile, so it cannot take a "
-            "hierarchy. Use the prior dirichlet, or method em."
+            "sampler: the simultaneous sampler takes a hierarchy only with the prior dirichlet. "
+            "Ask for that prior, or use the sequential sampler."
         )
     if (cells := Layout(q, model).size) > MOST_CELLS:
         raise InputError(

@@ -10,15 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
+from psysim.cdm.gibbs.hierarchy import ONE, locked, pack_links
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
-from psysim.cdm.gibbs.words import EVERYONE, NO_ONE, WIDTH, count, exp, inline, lane_kernel, where
+from psysim.cdm.gibbs.words import NO_ONE, WIDTH, count, exp, inline, lane_kernel, where
 from psysim.cdm.hierarchy import AllowedProfiles, allowed_profiles
 from psysim.cdm.profiles import pack, unpack
 from psysim.numerics.hashing import mix
 from psysim.numerics.lanes import load, rows, store
 
-_ONE = np.uint64(1)
 _COUNTS_A_PERSON = 32  # up to here, a count for every profile is no larger than a hash table
 
 
@@ -40,7 +40,7 @@ class Dirichlet:
         self.parameters = np.zeros((1, attributes))
         self.codes, self.delta = np.array(pack(profiles)), delta
         self._answers, self._examinees, self._prerequisites = answers, examinees, prerequisites
-        self._links = np.array([pack(prerequisites), pack(prerequisites.T)])
+        self._links = pack_links(prerequisites)
         self._pseudo_counts = delta * _profiles_by_mastery(prerequisites)
         self._stream = new_stream(rng)
         if 2**attributes <= _COUNTS_A_PERSON * persons:
@@ -133,27 +133,12 @@ def _count_by_hash(
         keys[old] = counts[2 * old] = counts[2 * old + 1] = 0
     last, shift = np.uint64(len(keys) - 1), np.uint64(attribute)
     for person in range(len(codes)):
-        key = codes[person] | _ONE << shift  # never 0, which marks a free slot
+        key = codes[person] | ONE << shift  # never 0, which marks a free slot
         slot = mix(key, 0) & last
         while min(keys[slot], keys[slot] ^ key):  # taken by another key: one test, seldom true
-            slot = (slot + _ONE) & last
+            slot = (slot + ONE) & last
         keys[slot], places[person] = key, slot + slot
-        counts[slot + slot + (codes[person] >> shift & _ONE)] += 1
-
-
-@inline
-def _locked(
-    mastered: np.ndarray, links: np.ndarray, attribute: int, word: int
-) -> tuple[np.uint64, np.uint64]:
-    """Return who has an attribute's prerequisites, and who has an attribute that needs it."""
-    ready, bound = EVERYONE, NO_ONE
-    if links[0, attribute] | links[1, attribute]:
-        for other in range(len(mastered)):
-            if links[0, attribute] >> np.uint64(other) & _ONE:
-                ready &= mastered[other, word]
-            if links[1, attribute] >> np.uint64(other) & _ONE:
-                bound |= mastered[other, word]
-    return ready, bound
+        counts[slot + slot + (codes[person] >> shift & ONE)] += 1
 
 
 @lane_kernel
@@ -178,12 +163,12 @@ def _sweep(
     hashed, pseudo = len(keys) > 0, np.float32(delta)
     for attribute in range(len(examinees.mastered)):
         shift = np.uint64(attribute)
-        others = ~(_ONE << shift)
-        apart = _ONE if hashed else ~others
+        others = ~(ONE << shift)
+        apart = ONE if hashed else ~others
         if hashed:
             _count_by_hash(codes, attribute, keys, places, counts)
         for word in range(len(answers.present)):
-            ready, bound = _locked(examinees.mastered, links, attribute, word)
+            ready, bound = locked(examinees.mastered, links, attribute, word)
             ratio = exp(evidence(answers, examinees, log_chance, attribute, word))
             ratio = where(bound, math.inf, where(ready, ratio, 0))
             draw = uniform_lanes(examinees.streams)
@@ -193,7 +178,7 @@ def _sweep(
                 person = np.uint64(word * WIDTH) + lane
                 code = codes[person]
                 off = np.uint64(places[person]) if hashed else code & others
-                was = np.int64(code >> shift & _ONE)
+                was = np.int64(code >> shift & ONE)
                 lacking, holding = counts[off] - 1 + was, counts[off + apart] - was
                 against, towards = np.float32(lacking) + pseudo, np.float32(holding) + pseudo
                 now = against < towards * scratch[0, lane]

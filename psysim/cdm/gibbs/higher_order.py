@@ -1,14 +1,20 @@
-"""The higher-order prior (de la Torre and Douglas, 2004): logit P(α_k = 1 | θ) = a_k θ + b_k."""
+"""The higher-order prior (de la Torre and Douglas, 2004): logit P(α_k = 1 | θ) = a_k θ + b_k.
+
+Under a hierarchy that holds for those who have the attribute's prerequisites, and the others
+lack it.
+"""
 
 import math
 
 import numpy as np
 
+from psysim.cdm.gibbs.hierarchy import NEEDS, ONE, OPENS, first_of, having_all, locked, pack_links
 from psysim.cdm.gibbs.likelihood import Answers, Examinees, add_mastery, evidence
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.trait import (
     INTERCEPT,
     NODE,
+    PREVALENCE,
     SLOPE,
     WEIGHT,
     draw_lines,
@@ -17,13 +23,15 @@ from psysim.cdm.gibbs.trait import (
     new_grid,
 )
 from psysim.cdm.gibbs.variates import new_stream, normal, uniform, uniform_lanes
-from psysim.cdm.gibbs.words import WIDTH, exp, inline, lane_kernel, repeat, split
+from psysim.cdm.gibbs.words import WIDTH, exp, inline, lane_kernel, repeat, split, where
+from psysim.cdm.hierarchy import supported
 from psysim.cdm.links import logistic
 from psysim.cdm.populations import mix_independent
-from psysim.numerics.lanes import load, rows, store, total
+from psysim.cdm.profiles import all_profiles, pack
+from psysim.numerics.lanes import Lanes, load, rows, store, total
 
 _LEAPS = 4
-_DECISIVE = 25.0  # stronger evidence makes no difference in float32, and could overflow
+_DECISIVE = math.exp(25)  # greater odds make no difference in float32, and could overflow
 
 
 class HigherOrder:
@@ -32,7 +40,12 @@ class HigherOrder:
     names = ("prevalence", "trait_slope", "trait_intercept")
 
     def __init__(
-        self, answers: Answers, examinees: Examinees, sampling: Sampling, rng: np.random.Generator
+        self,
+        answers: Answers,
+        examinees: Examinees,
+        prerequisites: np.ndarray,
+        sampling: Sampling,
+        rng: np.random.Generator,
     ) -> None:
         attributes, words = examinees.mastered.shape
         self.parameters = rng.uniform((0.0, 0.5, -1.0), (1, 2, 1), (attributes, 3)).T.copy()
@@ -46,12 +59,28 @@ class HigherOrder:
         )
         self._ratios = rows(words + 1, np.float32)
         self._stream = new_stream(rng)
+        self._prerequisites, self._links = prerequisites, pack_links(prerequisites)
+        self._linked = prerequisites.any()
+        # The profiles as they would be if nobody were held back by a prerequisite.
+        self._unbarred = (
+            examinees._replace(mastered=examinees.mastered.copy()) if self._linked else examinees
+        )
 
     def update(self, settling: bool) -> None:
         """Draw the traits, then the slopes and intercepts."""
+        present = self._answers.present
+        if self._linked:
+            _unbar(
+                present,
+                self._examinees,
+                self._links,
+                self.parameters,
+                self.traits,
+                self._unbarred.mastered,
+            )
         draw_traits(
-            self._answers.present,
-            self._examinees,
+            present,
+            self._unbarred,
             self.parameters,
             self._grid,
             self.traits,
@@ -60,12 +89,17 @@ class HigherOrder:
             self._node_sums,
         )
         draw_lines(self._grid, self._sums, self._prior, settling, self._stream, self.parameters)
+        if self._linked:
+            own = -np.logaddexp(0, -self._logits(self._grid[NODE]))
+            chances = np.exp(own + own @ self._prerequisites.T)
+            self.parameters[PREVALENCE] = self._grid[WEIGHT] @ chances
 
     def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
         _sweep(
             self._answers,
             self._examinees,
             log_chance,
+            self._links,
             self.parameters,
             self.traits,
             self._prior,
@@ -76,15 +110,70 @@ class HigherOrder:
 
     def proportions(self) -> np.ndarray:
         """Return the probability of each of the 2^K profiles under the present parameters."""
-        return mix_independent(logistic(self._logits(self._grid[NODE])), self._grid[WEIGHT])
+        shares = mix_independent(logistic(self._logits(self._grid[NODE])), self._grid[WEIGHT])
+        if not self._linked:
+            return shares
+        profiles = supported(all_profiles(len(self._prerequisites)), self._prerequisites)
+        return np.bincount(pack(profiles).astype(int), shares, len(shares))
 
     def new_profiles(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Draw profiles from the population that the present parameters describe."""
         logits = self._logits(rng.normal(size=size))
-        return rng.logistic(size=logits.shape) < logits
+        return supported(rng.logistic(size=logits.shape) < logits, self._prerequisites)
 
     def _logits(self, traits: np.ndarray) -> np.ndarray:
         return traits[:, None] * self.parameters[SLOPE] + self.parameters[INTERCEPT]
+
+
+@inline
+def _logit(parameters: np.ndarray, traits: np.ndarray, attribute: int, word: int) -> Lanes:
+    return load(traits, word) * parameters[SLOPE, attribute] + parameters[INTERCEPT, attribute]
+
+
+@lane_kernel
+def _unbar(
+    present: np.ndarray,
+    examinees: Examinees,
+    links: np.ndarray,
+    parameters: np.ndarray,
+    traits: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Copy the profiles, but draw from its prior each attribute whose prerequisites are lacking.
+
+    With these latent values, the traits and lines have the conditionals of no hierarchy.
+    """
+    for attribute in range(len(out)):
+        for word in range(len(traits)):
+            odds = exp(_logit(parameters, traits, attribute, word))
+            drawn = uniform_lanes(examinees.streams) < odds / (odds + 1)
+            barred = present[word] & ~having_all(examinees.mastered, links[NEEDS, attribute], word)
+            out[attribute, word] = examinees.mastered[attribute, word] | drawn & barred
+
+
+@inline
+def _restrain(
+    odds: Lanes,
+    mastered: np.ndarray,
+    links: np.ndarray,
+    parameters: np.ndarray,
+    traits: np.ndarray,
+    attribute: int,
+    word: int,
+) -> tuple[Lanes, np.uint64]:
+    """Return an attribute's odds under the hierarchy, and who has its prerequisites.
+
+    Mastering it may open later attributes, which the examinee then has to have failed.
+    """
+    ready, bound = locked(mastered, links, attribute, word)
+    later, others = links[OPENS, attribute], ~(ONE << np.uint64(attribute))
+    while later:
+        opened = having_all(mastered, links[NEEDS, first_of(later)] & others, word)
+        odds = where(
+            opened, odds / (exp(_logit(parameters, traits, first_of(later), word)) + 1), odds
+        )
+        later &= later - ONE
+    return where(bound, _DECISIVE, odds), ready
 
 
 @inline
@@ -136,6 +225,7 @@ def _sweep(
     answers: Answers,
     examinees: Examinees,
     log_chance: np.ndarray,
+    links: np.ndarray,
     parameters: np.ndarray,
     traits: np.ndarray,
     prior: np.ndarray,
@@ -147,20 +237,29 @@ def _sweep(
 
     One attribute, picked at random, has its line drawn along with it.
     """
-    picked = int(uniform(stream) * len(examinees.mastered))
-    for attribute in range(len(examinees.mastered)):
+    mastered = examinees.mastered
+    picked = int(uniform(stream) * len(mastered))
+    for attribute in range(len(mastered)):
         slope, intercept = parameters[SLOPE, attribute], parameters[INTERCEPT, attribute]
+        linked = links[NEEDS, attribute] | links[OPENS, attribute]
         if attribute == picked:
             for word in range(len(traits)):
-                logit = evidence(answers, examinees, log_chance, attribute, word)
-                store(ratios, word, exp(max(min(logit, _DECISIVE), -_DECISIVE)))
+                ratio = exp(evidence(answers, examinees, log_chance, attribute, word))
+                ratio, ready = _restrain(
+                    ratio, mastered, links, parameters, traits, attribute, word
+                )
+                ratio = max(min(ratio, _DECISIVE), 1 / _DECISIVE)
+                store(ratios, word, where(ready & answers.present[word], ratio, 1))
             slope, intercept = _leap(ratios, traits, prior, stream, slope, intercept)
             parameters[SLOPE, attribute], parameters[INTERCEPT, attribute] = slope, intercept
         for word in range(len(traits)):
             logit = evidence(answers, examinees, log_chance, attribute, word)
             odds = exp(logit + (load(traits, word) * slope + intercept))
+            if linked:
+                odds, ready = _restrain(odds, mastered, links, parameters, traits, attribute, word)
+                odds = where(ready, odds, 0)
             chance = odds / (odds + 1)
             masters = uniform_lanes(examinees.streams) < chance
-            examinees.mastered[attribute, word] = masters & answers.present[word]
+            mastered[attribute, word] = masters & answers.present[word]
             if kept:
                 add_mastery(examinees, attribute, word, chance)

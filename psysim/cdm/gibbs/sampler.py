@@ -1,5 +1,6 @@
 """Run the chains, to a given length or until they have converged."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -20,6 +21,8 @@ _LIMITS = {10_000: 81_000, 30_000: 27_000, 100_000: 9000}  # up to so many perso
 _LIMIT_BEYOND = 3000
 _PERSONS_FOR_THREADS = 5000  # with fewer, threads mostly wait for Python's lock
 
+Progress = Callable[[int, int], None]
+
 
 def sample(
     scores: np.ndarray,
@@ -29,17 +32,19 @@ def sample(
     rng: np.random.Generator,
     hierarchy: Hierarchy | None = None,
     threads: int = 1,
+    progress: Progress | None = None,
 ) -> Posterior:
     """Return the posterior, given persons × items scores with -1 for not answered.
 
-    The result does not depend on `threads`.
+    The result does not depend on `threads`. Before every iteration, and from any of the threads,
+    `progress` is given the chains' mean length and the length at which they will next be judged.
     """
     problem = pose(scores, q, model, sampling, hierarchy)
     seeds = rng.integers(1 << 63, size=(sampling.chains, 2))
     chains = [Chain(problem, np.random.default_rng(seed)) for seed in seeds]
     ladder = lengths(sampling, len(scores))
     for length in ladder:
-        _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1)
+        _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1, progress)
         convergence = Convergence(np.array([chain.draws for chain in chains]), length)
         if length == ladder[-1] or convergence.converged:
             break
@@ -56,7 +61,7 @@ def pose(
     """Check the settings, settle the prior and pack the answers."""
     check_sampling(q, model, sampling, hierarchy)
     layout, links, delta = Layout(q, model), prerequisites(hierarchy, q.attributes), sampling.delta
-    if delta is None and (sampling.prior == "dirichlet" or links.any()):
+    if delta is None and sampling.is_dirichlet:
         delta = min(1.0, 256 / AllowedProfiles(links).count())
     return Problem(pack_answers(scores, layout), len(scores), layout, links, sampling, delta)
 
@@ -75,14 +80,20 @@ def lengths(sampling: Sampling, persons: int) -> list[int]:
     return ladder
 
 
-def _run(chains: list[Chain], length: int, threads: int) -> None:
+def _run(chains: list[Chain], length: int, threads: int, progress: Progress | None) -> None:
     stop = Event()
+
+    def go_on() -> bool:
+        if progress:
+            progress(sum(chain.iterations for chain in chains) // len(chains), length)
+        return not stop.is_set()
+
     if threads == 1:
         for chain in chains:
-            chain.run(length, stop)
+            chain.run(length, go_on)
         return
     with ThreadPoolExecutor(threads) as pool:
         try:
-            list(pool.map(lambda chain: chain.run(length, stop), chains))
+            list(pool.map(lambda chain: chain.run(length, go_on), chains))
         finally:
             stop.set()  # or Ctrl-C would wait for the chains to end

@@ -25,7 +25,7 @@ class Sampling(Settings):
     chains: int = Field(4, ge=1, le=64)
     """The number of chains, each from a random start of its own."""
     prior: Literal["higher-order", "dirichlet"] | None = None
-    """The prior on profiles. By default higher-order, or Dirichlet with `delta` or a hierarchy."""
+    """The prior on profiles. By default higher-order, or Dirichlet if `delta` is given."""
     delta: float | None = Field(None, ge=1e-18, le=1e6)
     """δ of the Dirichlet(δ, …, δ) prior. By default min(1, 256 / number of profiles)."""
     trait_slope_prior: NormalPrior = (0.0, 2.5)
@@ -50,6 +50,10 @@ class Sampling(Settings):
     and learns how far to shrink them. 13 turns this off."""
     shrinkage_prior: tuple[Shape, Annotated[float, Field(ge=1e-4, le=1e6)]] = (0.5, 0.02)
     """G-DINA: shape and rate of the Gamma prior on the factor that multiplies those precisions."""
+
+    @property
+    def is_dirichlet(self) -> bool:
+        return self.prior == "dirichlet" or self.delta is not None
 
     @model_validator(mode="after")
     def _delta_has_its_prior(self) -> Self:
