@@ -40,7 +40,8 @@ class Administration(Settings):
     sympson_hetter_rounds: int = Field(200, ge=1, le=10_000)
     """The most rounds of simulated tests that set Sympson-Hetter's probabilities."""
     sympson_hetter_examinees: int | None = Field(None, ge=10, le=1_000_000)
-    """Simulated examinees in each round. By default 200 / `exposure_target`, up to 50,000."""
+    """Simulated examinees in each round. By default 200 / `exposure_target` or, if that is more, a
+    fifth of those tested; up to 50,000."""
     stop_rule: OwnFunction | None = None
     """A stopping rule of your own, as file.py:function."""
 

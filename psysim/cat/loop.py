@@ -70,7 +70,9 @@ def give_tests(
     """Test the examinees. `rehearsal(count)` supplies others, to calibrate Sympson-Hetter."""
 
     def trial(chances: np.ndarray) -> np.ndarray:
-        count = design.sympson_hetter_examinees or min(round(200 / design.exposure_target), 50_000)
+        # Enough to keep the error of calibration below that of the tests' own exposure rates.
+        enough = max(round(200 / design.exposure_target), len(examinees) // 5)
+        count = design.sympson_hetter_examinees or min(enough, 50_000)
         return administer(design, *rehearsal(count), chances, rng).items
 
     chances = None

@@ -9,6 +9,8 @@ from psysim.protocol import OwnFunction, Settings
 Estimator = Literal["mle", "map", "eap", "wle", "nmle"]
 Area = Annotated[str, Field(coerce_numbers_to_str=True)]  # a content area's name
 
+WIDEST_BOUND = 100  # further out every gradient underflows, and a flat stretch passes for a peak
+
 
 class Estimation(Settings):
     estimator: Estimator | OwnFunction = "eap"
@@ -38,6 +40,8 @@ class Estimation(Settings):
     def _bounds_are_in_order(self) -> Self:
         if self.bounds[0] >= self.bounds[1]:
             raise ValueError("bounds: the lower bound comes first, and must be below the upper.")
+        if max(map(abs, self.bounds)) > WIDEST_BOUND:
+            raise ValueError(f"bounds: must lie within ±{WIDEST_BOUND}.")
         return self
 
 

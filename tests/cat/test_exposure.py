@@ -92,3 +92,10 @@ def test_a_target_that_a_content_area_cannot_meet_is_refused(give, bank):
     lopsided = replace(bank, content=tuple("x" * 110 + "y" * 10))
     with pytest.raises(InputError, match=r"5 items from the area 'y' of 10 .* rate of 0\.5"):
         give(lopsided, 1, max_items=10, content={"x": 1, "y": 1}, exposure="progressive")
+
+
+def test_sympson_hetter_comes_closer_to_the_target_with_more_examinees(bank):
+    rng = np.random.default_rng(3)
+    design = AbilityDesign(max_items=10, exposure="sympson-hetter")
+    tests = run_tests(bank, Simulated(bank, rng.normal(size=100_000), 1), design, rng)
+    assert rates(tests.items).max() == pytest.approx(0.2, abs=0.005)

@@ -184,3 +184,11 @@ def test_many_persons_get_what_each_would_get_among_few(estimator, model):
 def test_tables_past_the_limit_are_refused():
     with pytest.raises(InputError, match="steepest is 'i1'"):
         estimate(make_bank([0, 1], a=np.array([1, 1e8])), [1, 0], "mle")
+
+
+def test_a_likelihood_that_rises_for_ever_ends_at_the_widest_bound():
+    bank = read_bank([[1.25, -0.5, 0.2], [2.125, 0.1, 0.15]], 1.7)
+    result = estimate(bank, [0, 1], "mle", bounds=(-100, 100))
+    assert (result.theta[0], FLAGS[result.flag[0]]) == (-100, "lower bound")
+    with pytest.raises(InputError, match="within ±100"):
+        Estimation.checked({"bounds": (-1000, 1000)})
