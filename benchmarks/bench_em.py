@@ -13,10 +13,10 @@ import numpy as np
 import psysim
 from benchmarks.harness import Row, r_peer, run_r, timed, timed_command
 from psysim.cdm.absolute_fit import absolute_fit
+from psysim.cdm.classification import attribute_accuracy, classify
 from psysim.cdm.distances import nearest_profiles
-from psysim.cdm.em import fit_em
+from psysim.cdm.em import Fit, fit_em
 from psysim.cdm.ideal import ideal_scores
-from psysim.cdm.posterior import classification_accuracy, classify
 from psysim.cdm.q_validation import validate_q
 from psysim.cdm.standard_errors import standard_errors
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, export, generate_data
@@ -102,7 +102,7 @@ def statistics_rows(data: Sample) -> Iterator[Row]:
         ),
         "accuracy": (
             "Classification accuracy",
-            lambda: np.hstack(classification_accuracy(classify(scores, fit))),
+            partial(accuracies, scores, fit),
             1e-3,
         ),
         "pvaf": ("Q-matrix suggested by PVAF", lambda: validate_q(scores, fit).q.needs, 0),
@@ -117,6 +117,11 @@ def statistics_rows(data: Sample) -> Iterator[Row]:
             row.theirs, row.agrees = theirs[key]["seconds"], bool(gap <= tolerance)
             row.note = f"largest difference {gap:.1g}"
         yield row
+
+
+def accuracies(scores: np.ndarray, fit: Fit) -> np.ndarray:
+    mastery, profile, probability = classify(scores, fit)
+    return np.r_[probability.mean(), attribute_accuracy(mastery, profile)]
 
 
 def distance_rows() -> Iterator[Row]:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from psysim.cdm.classification import classify
 from psysim.cdm.em import fit_em
-from psysim.cdm.posterior import classify
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, generate_data
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from psysim.analysis import diagnosis_methods as methods
-from psysim.analysis.diagnosis_result import Diagnosis
+from psysim.analysis.diagnosis_result import NOT_CONVERGED, Diagnosis
 from psysim.analysis.method_choice import check_method, choose_method, unused_options
 from psysim.analysis.open_attributes import open_attributes, written
 from psysim.analysis.options import FitOptions, listed, parse, tell
@@ -67,10 +67,12 @@ def fit(
     unknown = open_attributes(found.needs, found.gate, links, found.profile)
     if unknown.any() or not found.summary.get("profiles_distinguishable", True):
         found.notes.append(_look_alike_note(unknown, matrix))
-    columns = dict(zip(matrix.attributes, found.mastery.T, strict=True))
-    columns |= {"map": written(found.profile, unknown).astype(object)} | found.person_columns
+    columns: dict[str, Any] = dict(zip(matrix.attributes, found.mastery.T.copy(), strict=True))
+    columns |= {"map": pd.array(written(found.profile, unknown), "str")} | found.person_columns
+    if not found.summary.get("converged", True):
+        columns |= NOT_CONVERGED
     result = _persons(answers.ids, answering, columns)
-    result.tables, result.posterior = found.tables, found.posterior
+    result.table_makers, result.posterior = found.tables, found.posterior
     result.summary = {
         "method": chosen,
         "method_reason": reason,
@@ -79,13 +81,10 @@ def fit(
         "n_attributes": len(matrix.attributes),
         **found.summary,
         "n_persons_without_answers": len(answering) - len(scores),
-        "n_persons_with_open_attributes": int(unknown.any(axis=1).sum()),
+        "n_persons_with_open_attributes": int(unknown.any(axis=1).sum()) if unknown.any() else 0,
         "notes": notes + tell(found.notes),
         "settings": methods.settings_in_use(chosen, settings),
     }
-    if not result.converged:
-        for table in (result, *result.tables.values()):
-            table["warning"] = "not converged"
     return result
 
 
@@ -110,6 +109,8 @@ def _answered_part(
 ) -> tuple[QMatrix, np.ndarray, np.ndarray, list[str]]:
     """Return the Q-matrix and scores without empty items and persons, who is left, and notes."""
     scores, notes, names = answers.scores, list(answers.notes), np.array(answers.items, object)
+    if scores.min() >= 0:
+        return replace(q, items=answers.items), scores, np.ones(len(scores), bool), notes
     items, persons = scores.max(axis=0) >= 0, scores.max(axis=1) >= 0
     if not items.all():
         notes.append(f"left out, since nobody answered: {listed(names[~items], 'item')}.")
@@ -136,9 +137,9 @@ def _look_alike_note(unknown: np.ndarray, q: QMatrix) -> str:
     )
 
 
-def _persons(ids: np.ndarray, answering: np.ndarray, columns: dict[str, np.ndarray]) -> Diagnosis:
+def _persons(ids: np.ndarray, answering: np.ndarray, columns: dict[str, Any]) -> Diagnosis:
     if answering.all():
-        return Diagnosis({"id": ids, **columns})
+        return Diagnosis({"id": ids.copy(), **columns}, copy=False)
     table = pd.DataFrame(columns, index=np.flatnonzero(answering)).reindex(range(len(ids)))
     table.insert(0, "id", ids)
     return Diagnosis(table)

@@ -2,22 +2,26 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from psysim.analysis import diagnosis_tables as tables
+from psysim.analysis.diagnosis_result import TableMaker
 from psysim.analysis.method_choice import sampling_for
 from psysim.analysis.open_attributes import open_attributes
-from psysim.analysis.options import FitOptions, Method, tell
+from psysim.analysis.options import FitOptions, Method
+from psysim.analysis.progress import progress_lines
 from psysim.cdm.absolute_fit import absolute_fit
+from psysim.cdm.classification import Classification, attribute_accuracy, classify
 from psysim.cdm.distances import nearest_profiles
 from psysim.cdm.em_options import EmOptions
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.hierarchy import prerequisites
 from psysim.cdm.models import Model
-from psysim.cdm.posterior import Classification, classification_accuracy, classify, loglik
+from psysim.cdm.posterior import loglik
 from psysim.cdm.q_validation import validate_q
 from psysim.cdm.qmatrix import QMatrix
 
@@ -36,7 +40,8 @@ class Findings:
     gate: Model
     summary: dict[str, Any] = field(default_factory=dict)
     person_columns: dict[str, np.ndarray] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: dict[str, TableMaker] = field(default_factory=dict)
+    attribute_columns: dict[str, np.ndarray] = field(default_factory=dict)  # besides prevalence
     notes: list[str] = field(default_factory=list)
     posterior: "Posterior | None" = None
 
@@ -59,8 +64,7 @@ def diagnose(
 
 
 def change_of_population(options: FitOptions, reason: str) -> str:
-    sampling = sampling_for(options)
-    dirichlet = sampling.prior == "dirichlet" or sampling.delta or options.hierarchy
+    dirichlet = sampling_for(options).is_dirichlet
     prior = "a Dirichlet prior on the profiles" if dirichlet else "a higher-order trait"
     return (
         f"using the Gibbs sampler, {reason}. The population model changes with it: {prior} "
@@ -74,11 +78,9 @@ def settings_in_use(method: Method, options: FitOptions) -> dict[str, Any]:
     )
     if method == "gibbs":
         return used | sampling_for(options).model_dump(mode="json")
-    return used | (_em_options(options).model_dump(mode="json") if method == "em" else {})
-
-
-def _em_options(options: FitOptions) -> EmOptions:
-    return EmOptions(**{name: getattr(options, name) for name in EmOptions.model_fields})
+    return used | (
+        options.model_dump(mode="json", include={*EmOptions.model_fields}) if method == "em" else {}
+    )
 
 
 def _by_em(
@@ -86,7 +88,7 @@ def _by_em(
 ) -> Findings:
     from psysim.cdm.em import fit_em
 
-    fitted = fit_em(scores, q, options.model, _em_options(options), options.hierarchy, rng)
+    fitted = fit_em(scores, q, options.model, options, options.hierarchy, rng)
     classified = classify(scores, fitted)
     found = Findings(classified.mastery, classified.profile, q.needs, options.model)
     found.person_columns["map_probability"] = classified.probability
@@ -107,14 +109,15 @@ def _by_em(
     if fitted.caution:
         found.notes.append(fitted.caution)
     # A group that nobody is expected to be in has no estimate, only its starting value.
-    empty = fitted.group_sizes == 0
-    parameters = {"": np.where(empty, np.nan, fitted.items.probability)}
+    parameters = {"": np.where(fitted.estimated, fitted.items.probability, np.nan)}
     if statistics:
         from psysim.cdm.standard_errors import standard_errors
 
         parameters["_se"] = standard_errors(scores, fitted)
-    found.tables["items"] = tables.items(fitted.items.layout, parameters, fitted.group_sizes)
-    _describe_population(found, fitted, options, {}, all_profiles=True)
+    found.tables["items"] = partial(
+        tables.items, fitted.items.layout, parameters, fitted.group_sizes
+    )
+    _describe_population(found, fitted, options, all_profiles=True)
     if statistics:
         _add_statistics(found, scores, fitted, classified)
     return found
@@ -127,12 +130,10 @@ def _by_sampling(
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     sampling = sampling_for(options)
-    if sampling.iterations is None:
-        most = lengths(sampling, len(scores))[-1]
-        tell(
-            [f"chains run until they converge, up to {most:,} iterations, which can take minutes."]
-        )
-    posterior = sample(scores, q, options.model, sampling, rng, options.hierarchy, cores or 1)
+    progress = progress_lines(lengths(sampling, len(scores))[-1])
+    posterior = sample(
+        scores, q, options.model, sampling, rng, options.hierarchy, cores or 1, progress
+    )
     classified = classify(scores, posterior) if posterior.joint else None
     profile = classified.profile if classified else posterior.profile
     found = Findings(posterior.mastery, profile, q.needs, options.model)
@@ -149,15 +150,16 @@ def _by_sampling(
     }
     suffixes = "", "_se", "_lower", "_upper"
     parameters = dict(zip(suffixes, posterior.item_summary, strict=True))
-    found.tables["items"] = tables.items(posterior.layout, parameters)
-    prevalence = dict(zip(suffixes[1:], posterior.prevalence_summary[1:], strict=True))
-    _describe_population(found, posterior, options, prevalence, posterior.joint)
+    found.tables["items"] = partial(tables.items, posterior.layout, parameters)
+    for suffix, values in zip(suffixes[1:], posterior.prevalence_summary[1:], strict=True):
+        found.attribute_columns[f"prevalence{suffix}"] = values
+    _describe_population(found, posterior, options, posterior.joint)
     if classified:
         found.person_columns["map_probability"] = classified.probability
         found.summary["loglik"] = loglik(scores, posterior)
     if statistics:
         _add_statistics(found, scores, posterior, classified)
-        found.tables["diagnostics"] = posterior.diagnostics()
+        found.tables["diagnostics"] = posterior.diagnostics
     return found
 
 
@@ -175,7 +177,7 @@ def _by_distance(
         sentence = "NOT converged: persons still changed profile in the last round."
         found.summary |= {"converged": False, "convergence": sentence}
     prevalence = {"attribute": q.attributes, "prevalence": nearest.mastery.mean(axis=0)}
-    found.tables["attributes"] = pd.DataFrame(prevalence)
+    found.tables["attributes"] = partial(pd.DataFrame, prevalence)
     if tied := np.count_nonzero(nearest.ties > 1):
         found.notes.append(
             f"several profiles are equally near for {tied:,} of {len(scores):,} persons (column "
@@ -193,15 +195,16 @@ def _describe_population(
     found: Findings,
     fitted: "Fit | Posterior",
     options: FitOptions,
-    spread: dict[str, np.ndarray],
     all_profiles: bool,
 ) -> None:
     q = fitted.items.q
     links = prerequisites(options.hierarchy, q.attributes)
     unknown = open_attributes(q.needs, options.model, links, fitted.profiles)
-    found.tables["attributes"] = tables.attributes(fitted, unknown, spread)
+    found.tables["attributes"] = partial(
+        tables.attributes, fitted, unknown, found.attribute_columns
+    )
     if all_profiles:
-        found.tables["classes"] = tables.classes(fitted, unknown)
+        found.tables["classes"] = partial(tables.classes, fitted, unknown)
         found.summary["n_profiles"] = len(fitted.profiles)
     found.summary["profiles_distinguishable"] = not unknown.any()
 
@@ -214,18 +217,18 @@ def _add_statistics(
 ) -> None:
     """Without `classified`, the profiles were too many to list."""
     q, absolute = fitted.items.q, absolute_fit(scores, fitted)
-    pairs = found.tables["item_pairs"] = tables.item_pairs(q, absolute.pairs)
-    if len(pairs):
+    found.tables["item_pairs"] = partial(tables.item_pairs, q, absolute.pairs)
+    if len(p_values := absolute.pairs["p"]):
         found.summary |= {
             "SRMSR": float(absolute.srmsr),
-            "item_pairs": len(pairs),
-            "misfitting_item_pairs": int((pairs["p"] < 0.05).sum()),
+            "item_pairs": len(p_values),
+            "misfitting_item_pairs": int((p_values < 0.05).sum()),
         }
-    found.tables["attributes"]["accuracy"] = np.maximum(found.mastery, 1 - found.mastery).mean(0)
+    found.attribute_columns["accuracy"] = attribute_accuracy(found.mastery, found.profile)
     if classified:
-        found.summary["profile_accuracy"] = classification_accuracy(classified)[0]
+        found.summary["profile_accuracy"] = float(classified.probability.mean())
     if classified and q.has_steps:
-        found.tables["score_probabilities"] = tables.score_probabilities(fitted)
+        found.tables["score_probabilities"] = partial(tables.score_probabilities, fitted)
 
 
 def _suggest_q(
@@ -234,9 +237,10 @@ def _suggest_q(
     """PVAF rests on a G-DINA fit, whichever model and method gave the profiles."""
     from psysim.cdm.em import fit_em
 
-    general = fit_em(scores, q, "gdina", _em_options(options), options.hierarchy, rng)
+    general = fit_em(scores, q, "gdina", options, options.hierarchy, rng)
     if not general.converged:
         found.notes.append("the G-DINA fit behind the suggested Q-matrix has NOT converged.")
     validation = validate_q(scores, general, options.pvaf)
-    found.tables["pvaf"], found.tables["suggested_q"] = tables.q_suggestions(q, validation)
-    found.summary["suggested_q_changes"] = int(found.tables["pvaf"]["changed"].sum())
+    found.tables["pvaf"] = partial(tables.pvaf, q, validation)
+    found.tables["suggested_q"] = partial(tables.q_matrix, validation.q)
+    found.summary["suggested_q_changes"] = int((validation.q.needs != q.needs).any(axis=1).sum())

@@ -1,6 +1,7 @@
 """The result of `psysim.fit`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
 
     from psysim.cdm.gibbs.posterior import Posterior
 
+NOT_CONVERGED = {"warning": "not converged"}  # a column of every table
+TableMaker = Callable[[], pd.DataFrame]
+
 
 class Diagnosis(pd.DataFrame):
     """The table of persons, which carries the rest of the fit.
@@ -21,10 +25,16 @@ class Diagnosis(pd.DataFrame):
     xarray Dataset because making one imports Dask.
     """
 
-    _metadata: ClassVar = ["summary", "tables", "posterior"]
+    _metadata: ClassVar = ["summary", "table_makers", "posterior"]
     summary: dict[str, Any]
-    tables: dict[str, pd.DataFrame]
+    table_makers: dict[str, TableMaker]
     posterior: "Posterior | None"
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Made on first use, since data frames take as long as a small fit."""
+        warning = {} if self.converged else NOT_CONVERGED
+        return {name: make().assign(**warning) for name, make in self.table_makers.items()}
 
     @property
     def loglik(self) -> float | None:

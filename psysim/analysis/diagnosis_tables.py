@@ -40,11 +40,11 @@ def items(
 
 
 def attributes(
-    fitted: "Fit | Posterior", unknown: np.ndarray, spread: dict[str, np.ndarray]
+    fitted: "Fit | Posterior", unknown: np.ndarray, more: dict[str, np.ndarray]
 ) -> pd.DataFrame:
     """Return the prevalences and, where profiles look alike, the range that fits as well."""
     columns = {"attribute": fitted.items.q.attributes, "prevalence": fitted.prevalence}
-    columns |= {f"prevalence{suffix}": values for suffix, values in spread.items()}
+    columns |= more
     if unknown.any():
         below = fitted.proportions @ (fitted.profiles & unknown)
         above = fitted.proportions @ (~fitted.profiles & unknown)
@@ -81,8 +81,8 @@ def item_pairs(q: QMatrix, pairs: dict[str, np.ndarray]) -> pd.DataFrame:
     return table
 
 
-def q_suggestions(q: QMatrix, validation: Validation) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the evidence for each row, and the suggested Q-matrix as an input file."""
+def pvaf(q: QMatrix, validation: Validation) -> pd.DataFrame:
+    """Return the evidence for each suggested row."""
     suggested = validation.q.needs
     evidence = {
         "given": labels(q.needs),
@@ -91,8 +91,12 @@ def q_suggestions(q: QMatrix, validation: Validation) -> tuple[pd.DataFrame, pd.
         "pvaf_suggested": validation.pvaf_suggested,
         "changed": (suggested != q.needs).any(axis=1),
     }
-    entries = dict(zip(q.attributes, suggested.T.astype(int), strict=True))
-    return pd.DataFrame(_steps(q) | evidence), pd.DataFrame(_steps(q) | entries)
+    return pd.DataFrame(_steps(q) | evidence)
+
+
+def q_matrix(q: QMatrix) -> pd.DataFrame:
+    """Return a Q-matrix as an input file."""
+    return pd.DataFrame(_steps(q) | dict(zip(q.attributes, q.needs.T.astype(int), strict=True)))
 
 
 def _item_names(q: QMatrix) -> np.ndarray:

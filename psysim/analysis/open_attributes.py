@@ -28,9 +28,10 @@ def open_attributes(
     if model not in ("dina", "dino"):
         needs = itself[needs.any(axis=0)]
     implied = prerequisites | itself
-    masks, additions = np.unique(pack(needs @ implied)), pack(implied)
-    if np.isin(additions, masks).all():  # a complete Q-matrix
+    masks, additions = pack(needs @ implied), pack(implied)
+    if (additions[:, None] == masks).any(axis=1).all():  # a complete Q-matrix
         return np.zeros(profiles.shape, bool)
+    masks = np.unique(masks)
     codes, inverse = np.unique(pack(profiles), return_inverse=True)
     found = []
     for block in in_blocks(codes):

@@ -1,23 +1,14 @@
-"""The E-step of every model: the likelihood, and expected passes and failures by group.
-
-The steps are cut into chunks. Each answer pattern that occurs in a chunk is a node of a tree,
-whose likelihood is its parent's times one step's. A person's likelihood is then the product of
-one node a chunk, and expected counts flow back down the same tree. Classes are taken 32 at
-a time, so the tables stay in the CPU's nearest cache and memory never grows as persons × 2^K.
-"""
+"""The E-step of every model: the likelihood, and expected passes and failures by group."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from psysim.cdm.models import ItemModel, Layout
+from psysim.cdm.pattern_tree import UNDERFLOW, WIDTH, fill_table, pattern_tree
 from psysim.cdm.posterior import Parameters, class_counts
-from psysim.cdm.qmatrix import step_outcomes
 from psysim.numerics.jit import kernel
-from psysim.numerics.lanes import DOUBLES, load, rows, spread, store, total
-
-WIDTH = DOUBLES.width
-_UNDERFLOW = 1e-280
+from psysim.numerics.lanes import load, rows, spread, store, total
 
 
 class Expected(NamedTuple):
@@ -36,12 +27,9 @@ class EStep:
     def __init__(self, scores: np.ndarray, layout: Layout, profiles: np.ndarray) -> None:
         self._scores, self._layout, self._profiles = scores, layout, profiles
         self.index = layout.index(profiles)
-        tiles = -(-len(profiles) // WIDTH)
-        padded = self.index.take(np.arange(tiles * WIDTH), axis=0, mode="clip")
-        groups = padded.reshape(tiles, WIDTH, -1).swapaxes(1, 2).astype(np.uint32, order="C")
-        links, nodes = _pattern_tree(np.ascontiguousarray(step_outcomes(scores, layout.q).T))
-        self._arrangement = groups, links, nodes, rows(len(links), float), rows(len(links), float)
-        self._prior, self._likelihood = rows(tiles, float), np.empty(len(scores))
+        tree = pattern_tree(scores, layout.q, self.index)
+        self._arrangement = *tree, rows(len(tree.links), float)
+        self._prior, self._likelihood = rows(len(tree.groups), float), np.empty(len(scores))
 
     def __call__(self, probability: np.ndarray, proportions: np.ndarray) -> Expected:
         classes, likelihood = len(proportions), self._likelihood
@@ -59,62 +47,14 @@ class EStep:
             return Expected(np.log(likelihood, out=likelihood).sum(), passes, failures, pull, bend)
 
         # Only on tests of some hundred items: these persons go the slower way, by logarithms.
-        left_out = likelihood < _UNDERFLOW
+        left_out = likelihood < UNDERFLOW
         model = Parameters(ItemModel(self._layout, probability), self._profiles, proportions)
         rest = class_counts(self._scores[left_out], model)
         np.add.at(passes, self.index, rest.passes)
         np.add.at(failures, self.index, rest.failures)
-        rest_pull = rest.persons / np.maximum(proportions, _UNDERFLOW)
+        rest_pull = rest.persons / np.maximum(proportions, UNDERFLOW)
         loglik = np.log(likelihood[~left_out]).sum() + rest.loglik
         return Expected(loglik, passes, failures, pull + rest_pull, bend + rest_pull)
-
-
-def _pattern_tree(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each node's parent and factor, and persons × chunks of nodes.
-
-    Node 0 is the empty pattern, and node 1 + 2 × step + outcome is one step's outcome.
-    """
-    steps, persons = outcomes.shape
-    chunk_size = min(max(persons // 24, 8), 512)
-    links, columns = [np.zeros((1 + 2 * steps, 2), np.uint32)], []
-    step, first_node = 0, 1 + 2 * steps
-    while step < steps:
-        children = np.zeros((3 * chunk_size, 2), np.uint32)
-        grown, column = np.empty_like(children), np.zeros(persons, np.uint32)
-        step, size = _grow(outcomes, step, chunk_size, children, grown, column)
-        # Renumber the chunk's nodes to follow those before; its root stays node 0.
-        for nodes in (grown[1:size, 0], column):
-            nodes += (nodes > 0) * np.uint32(first_node - 1)
-        links.append(grown[1:size])
-        columns.append(column)
-        first_node += size - 1
-    return np.concatenate(links), np.stack(columns, axis=1)
-
-
-@kernel
-def _grow(
-    outcomes: np.ndarray,
-    step: int,
-    chunk_size: int,
-    children: np.ndarray,
-    links: np.ndarray,
-    nodes: np.ndarray,
-) -> tuple[int, int]:
-    """Add steps to a chunk until it has enough nodes. Return the next step and the node count."""
-    size = 1
-    while step < outcomes.shape[0] and size < chunk_size:
-        for node in range(size):
-            children[node, 0] = children[node, 1] = 0
-        for person in range(len(nodes)):
-            outcome, node = outcomes[step, person], nodes[person]
-            if outcome >= 0:
-                if children[node, outcome] == 0:
-                    children[node, outcome] = size
-                    links[size, 0], links[size, 1] = node, 1 + 2 * step + outcome
-                    size += 1
-                nodes[person] = children[node, outcome]
-        step += 1
-    return step, size
 
 
 @kernel
@@ -133,22 +73,16 @@ def _expect(
     """Fill the parts of `Expected` (Bock and Aitkin, 1981). Return whether anyone was left out.
 
     A first sweep over the classes sums L_i, and a second shares each person out among them.
-    The sweeps meet in the last tile, which is visited once.
+    The sweeps meet in the last tile, which is visited once. The counts flow back down the tree.
     """
     tiles, steps, _ = groups.shape
     persons, chunks = nodes.shape
     underflow = False
     for person in range(persons):
         likelihood[person] = 0.0
-    store(table, 0, spread(1.0))
     for turn in range(2 * tiles - 1):
         tile = turn % tiles
-        for step in range(steps):
-            for lane in range(WIDTH):
-                passing = probability[groups[tile, step, lane]]
-                table[1 + 2 * step, lane], table[2 + 2 * step, lane] = 1 - passing, passing
-        for node in range(1 + 2 * steps, len(links)):
-            store(table, node, load(table, links[node, 0]) * load(table, links[node, 1]))
+        fill_table(probability, groups, tile, links, table)
 
         if turn < tiles - 1:
             for person in range(persons):
@@ -167,7 +101,7 @@ def _expect(
                 ratio = ratio * load(table, nodes[person, chunk])
             if turn == tiles - 1:
                 likelihood[person] += total(ratio * load(prior, tile))
-            if likelihood[person] < _UNDERFLOW:
+            if likelihood[person] < UNDERFLOW:
                 underflow = True
                 continue
             ratio = ratio * (1 / likelihood[person])

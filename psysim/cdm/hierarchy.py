@@ -37,6 +37,8 @@ def prerequisites(hierarchy: Hierarchy | None, attributes: Sequence[str]) -> np.
     """
     count = len(attributes)
     needs = np.zeros((count, count), bool)
+    if hierarchy is None:
+        return needs
     later = np.arange(1, count)
     if hierarchy == "linear":
         needs[later, later - 1] = True
@@ -45,7 +47,7 @@ def prerequisites(hierarchy: Hierarchy | None, attributes: Sequence[str]) -> np.
     elif hierarchy == "convergent":
         needs[1:, 0] = needs[-1, :-1] = True
     else:
-        for first, then in _edges_from_text(hierarchy) or ():
+        for first, then in _edges_from_text(hierarchy):
             needs[_place(then, attributes), _place(first, attributes)] = True
     for through in range(count):
         needs |= np.outer(needs[:, through], needs[through])

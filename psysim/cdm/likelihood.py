@@ -58,14 +58,11 @@ class Likelihood:
         expected = self.e_step(probability, proportions)
         if self.smoothing:
             expected = self._smoothed(expected, probability, proportions)
-        split, slopes = len(of_items), np.ones((3, len(position)))
+        slopes = np.empty((3, len(position)))
+        slopes[2] = 1
+        self.items.improve(of_items, probability, expected, slopes)
+        self.population.improve(of_population, expected, slopes)
         gradient, em_step, stretch = slopes[0], slopes[1], slopes[2]
-        gradient[:split], em_step[:split] = self.items.improve(
-            of_items, expected.passes, expected.failures
-        )
-        gradient[split:], em_step[split:], stretch[split:] = self.population.improve(
-            of_population, expected
-        )
         trials = expected.passes + expected.failures
         return Point(position, expected.loglik, gradient, em_step, stretch, probability, trials)
 

@@ -1,11 +1,15 @@
 """The M-steps of the item models, each in coordinates that suit extrapolation."""
 
+from math import sin
+
 import numpy as np
 
+from psysim.cdm.e_step import Expected
 from psysim.cdm.links import IDENTITY, LINKS
 from psysim.cdm.models import HIGHEST, LOWEST, Layout
 from psysim.cdm.profiles import all_profiles
 from psysim.cdm.regression import Regressions
+from psysim.numerics.jit import kernel
 
 _RANGE = HIGHEST - LOWEST
 
@@ -23,16 +27,30 @@ class FreeItems:
         return LOWEST + _RANGE * np.sin(angles) ** 2
 
     def improve(
-        self, angles: np.ndarray, passes: np.ndarray, failures: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient, and the step toward p = passes / trials."""
-        sine = np.sin(angles)
-        probability, slope = LOWEST + _RANGE * sine * sine, 2 * _RANGE * sine * np.cos(angles)
-        gradient = (passes / probability - failures / (1 - probability)) * slope
-        return gradient, gradient / (4 * (passes + failures) + 1e-6)
+        self, angles: np.ndarray, probability: np.ndarray, expected: Expected, slopes: np.ndarray
+    ) -> None:
+        """Put the gradient and the EM step into the first two rows of `slopes`."""
+        _toward_pass_rates(angles, probability, expected.passes, expected.failures, slopes)
 
     def project(self, angles: np.ndarray) -> np.ndarray:
         return angles
+
+
+@kernel
+def _toward_pass_rates(
+    angles: np.ndarray,
+    probability: np.ndarray,
+    passes: np.ndarray,
+    failures: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """One step of Fisher scoring toward p = passes / trials: the information is 4 × trials."""
+    for group in range(len(angles)):
+        by_probability = passes[group] / probability[group] - failures[group] / (
+            1 - probability[group]
+        )
+        slopes[0, group] = by_probability * _RANGE * sin(2 * angles[group])
+        slopes[1, group] = slopes[0, group] / (4 * (passes[group] + failures[group]) + 1e-6)
 
 
 class ConstrainedItems:
@@ -63,14 +81,12 @@ class ConstrainedItems:
         return np.clip(probability, LOWEST, HIGHEST)
 
     def improve(
-        self, coefficients: np.ndarray, passes: np.ndarray, failures: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        gradient, step = np.empty((2, len(coefficients)))
+        self, coefficients: np.ndarray, _: np.ndarray, expected: Expected, slopes: np.ndarray
+    ) -> None:
         for regressions, groups, span in self._sets:
             own = coefficients[span].reshape(len(groups), -1)
-            found = regressions.improve(own, passes[groups], failures[groups])
-            gradient[span], step[span] = map(np.ravel, found)
-        return gradient, step
+            found = regressions.improve(own, expected.passes[groups], expected.failures[groups])
+            slopes[0, span], slopes[1, span] = map(np.ravel, found)
 
     def project(self, coefficients: np.ndarray) -> np.ndarray:
         parts = [

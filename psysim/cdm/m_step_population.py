@@ -1,5 +1,7 @@
 """The M-steps of the population models, each in coordinates that suit extrapolation."""
 
+from math import sqrt
+
 import numpy as np
 
 from psysim.cdm.e_step import Expected
@@ -7,6 +9,7 @@ from psysim.cdm.hierarchy import ready
 from psysim.cdm.links import LOGIT
 from psysim.cdm.populations import trait_grid
 from psysim.cdm.regression import Regressions
+from psysim.numerics.jit import kernel
 
 _GREATEST_STRETCH = 50
 _TRAIT_POINTS = 49
@@ -26,24 +29,33 @@ class FreeProportions:
     def values(self, roots: np.ndarray) -> np.ndarray:
         return roots * roots / (roots @ roots)
 
-    def improve(self, roots: np.ndarray, expected: Expected) -> tuple[np.ndarray, ...]:
-        """Return the gradient, the step toward π = persons / N, and how far to stretch it.
-
-        EM moves a class slowly where the answers say little about it. The stretch is half the
-        ratio of the complete data's curvature to that of the observed data.
-        """
-        pull, length = expected.pull, roots @ roots
-        persons = roots * roots @ pull / length
-        excess = pull - persons
-        curvature = 2 * expected.bend + np.abs(excess) + persons / _GREATEST_STRETCH
-        return (
-            roots * excess * (2 / length),
-            roots * (np.sqrt(pull / persons) - 1),
-            persons / curvature,
-        )
+    def improve(self, roots: np.ndarray, expected: Expected, slopes: np.ndarray) -> None:
+        """Put the gradient, the EM step and its stretch into the last columns of `slopes`."""
+        _toward_class_shares(roots, expected.pull, expected.bend, slopes)
 
     def project(self, roots: np.ndarray) -> np.ndarray:
         return roots
+
+
+@kernel
+def _toward_class_shares(
+    roots: np.ndarray, pull: np.ndarray, bend: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Step toward π = persons / N.
+
+    EM moves a class slowly where the answers say little about it. The stretch is half the ratio of
+    the complete data's curvature to that of the observed data.
+    """
+    length = persons = 0.0
+    for entry in range(len(roots)):
+        length += roots[entry] * roots[entry]
+        persons += roots[entry] * roots[entry] * pull[entry]
+    persons /= length
+    for entry in range(len(roots)):
+        excess, column = pull[entry] - persons, slopes.shape[1] - len(roots) + entry
+        slopes[0, column] = roots[entry] * excess * 2 / length
+        slopes[1, column] = roots[entry] * (sqrt(pull[entry] / persons) - 1)
+        slopes[2, column] = persons / (2 * bend[entry] + abs(excess) + persons / _GREATEST_STRETCH)
 
 
 class TraitProportions:
@@ -75,12 +87,12 @@ class TraitProportions:
         self._joint = np.exp(self._outcomes @ log_chances) * self._weights
         return self._joint.sum(axis=1)
 
-    def improve(self, coefficients: np.ndarray, expected: Expected) -> tuple[np.ndarray, ...]:
+    def improve(self, coefficients: np.ndarray, expected: Expected, slopes: np.ndarray) -> None:
         """Like `FreeProportions.improve`, at the coefficients last given to `values`."""
         masters, others = np.split((self._outcomes.T * expected.pull) @ self._joint, 2)
         own = coefficients.reshape(self._shape)
-        gradient, step = self._regressions.improve(own, masters, others)
-        return gradient.ravel(), step.ravel(), np.ones(step.size)
+        found = self._regressions.improve(own, masters, others)
+        slopes[0, -own.size :], slopes[1, -own.size :] = map(np.ravel, found)
 
     def log_derivatives(self, coefficients: np.ndarray) -> np.ndarray:
         """Return classes × coefficients: the derivatives of log π."""

@@ -7,12 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from psysim.cdm.ideal import SlippedIdeal
-from psysim.cdm.identification import kinds
 from psysim.cdm.models import ItemModel, in_blocks
 from psysim.cdm.qmatrix import step_outcomes
 
 _CELLS_AT_ONCE = 1 << 15  # larger temporaries come from the system anew each time
-_TIED = 1e-9
 _LEAST_PROBABILITY = 1e-100  # in place of 0, whose logarithm would spoil a matrix product
 
 
@@ -36,12 +34,6 @@ class Parameters:
     proportions: np.ndarray
 
 
-class Classification(NamedTuple):
-    mastery: np.ndarray  # persons × attributes
-    profile: np.ndarray  # the most probable
-    probability: np.ndarray  # of that profile, together with its look-alikes
-
-
 class ClassCounts(NamedTuple):
     loglik: float
     persons: np.ndarray
@@ -58,25 +50,16 @@ def summed_over_items(scores: np.ndarray, table: np.ndarray) -> Iterator[np.ndar
         yield indicators.take(block, axis=0).reshape(len(block), -1) @ by_answer
 
 
-def _odds(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield blocks of persons × classes of posterior odds against each person's likeliest class.
-
-    With them come that class, and the logarithm of its proportion times its likelihood.
-    """
+def posteriors(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield blocks of persons × classes of posterior probabilities, with their log-likelihoods."""
     table = np.log(np.maximum(fit.items.score_probabilities(fit.profiles), _LEAST_PROBABILITY))
     log_prior = np.log(np.maximum(fit.proportions, np.finfo(float).tiny))
     for joint in summed_over_items(scores, table):
         joint += log_prior
-        likeliest = joint.argmax(axis=1)
-        peak = joint[np.arange(len(joint)), likeliest]
+        peak = joint[np.arange(len(joint)), joint.argmax(axis=1)]
         joint -= peak[:, None]
         # The floor keeps clear of subnormal numbers, which are slow.
-        yield np.exp(np.maximum(joint, -300, out=joint), out=joint), likeliest, peak
-
-
-def posteriors(scores: np.ndarray, fit: Fitted) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield blocks of persons × classes of posterior probabilities, with their log-likelihoods."""
-    for odds, _, peak in _odds(scores, fit):
+        odds = np.exp(np.maximum(joint, -300, out=joint), out=joint)
         sums = odds @ np.ones(odds.shape[1])
         odds *= 1 / sums[:, None]
         yield odds, peak + np.log(sums)
@@ -106,44 +89,3 @@ def choose(candidates: np.ndarray, rng: np.random.Generator | None) -> np.ndarra
         firsts = np.cumsum(counts[tied]) - counts[tied]
         chosen[tied] = np.nonzero(candidates[tied])[1][firsts + rng.integers(counts[tied])]
     return chosen
-
-
-def classify(
-    scores: np.ndarray, fit: Fitted, rng: np.random.Generator | None = None
-) -> Classification:
-    """Return each person's mastery probabilities and most probable profile.
-
-    Profiles that the items cannot tell apart compete as one set, since only the sum of their
-    proportions is known. The likeliest member stands for the set.
-    """
-    profiles, kind = fit.profiles, kinds(fit.items, fit.profiles)
-    order = np.argsort(kind, kind="stable")
-    starts = np.flatnonzero(np.diff(kind[order], prepend=-1))
-    terms = np.column_stack([np.ones(len(profiles)), profiles])
-    mastery = np.empty((len(scores), profiles.shape[1]))
-    chosen, probability, rows = np.empty(len(scores), int), np.empty(len(scores)), slice(0, 0)
-    for odds, likeliest, _ in _odds(scores, fit):
-        rows, sums = slice(rows.stop, rows.stop + len(odds)), odds @ terms
-        probability[rows] = 1 / sums[:, 0]
-        mastery[rows] = np.minimum(sums[:, 1:] * probability[rows, None], 1)
-        if len(starts) < len(kind):
-            of_set = np.add.reduceat(odds[:, order], starts, axis=1)
-            probability[rows] *= of_set.max(axis=1)
-            chosen[rows] = choose(_is_greatest(odds * _is_greatest(of_set)[:, kind]), rng)
-        else:
-            chosen[rows] = likeliest if rng is None else choose(odds >= 1 - _TIED, rng)
-    return Classification(mastery, profiles[chosen], probability)
-
-
-def _is_greatest(table: np.ndarray) -> np.ndarray:
-    return table >= table.max(axis=1, keepdims=True) * (1 - _TIED)
-
-
-def classification_accuracy(classification: Classification) -> tuple[float, np.ndarray]:
-    """Return the expected shares of right profiles, and of right decisions on each attribute.
-
-    These are τ and τ_k of Wang, Song, Chen, Meng and Ding (2015): mean posterior probabilities of
-    the most probable profile, and of each attribute's state in it.
-    """
-    mastery, profile, probability = classification
-    return float(probability.mean()), np.where(profile, mastery, 1 - mastery).mean(axis=0)

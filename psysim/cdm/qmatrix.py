@@ -62,4 +62,6 @@ class QMatrix:
 
 def step_outcomes(scores: np.ndarray, q: QMatrix) -> np.ndarray:
     """Return persons × steps: 1 passed, 0 failed, -1 not reached or not answered."""
+    if not q.has_steps:
+        return scores
     return np.clip(scores[:, q.step_item] - (q.step_numbers - 1).astype(np.int8), -1, 1)

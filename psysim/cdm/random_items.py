@@ -1,6 +1,6 @@
 """Item parameters of a given quality: P(0) with none of a step's attributes, P(1) with all."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def draw_items(
     return between(layout, low, high, draw(rng, layout))
 
 
-def between(layout: Layout, low: np.ndarray, high: np.ndarray, rise: np.ndarray) -> np.ndarray:
+def between(layout: Layout, low: Any, high: Any, rise: np.ndarray | float) -> np.ndarray:
     """Return the probabilities at a share `rise` of the way up, on the model's own scale."""
     link = LINKS.get(layout.model, IDENTITY)
     return link.inverse((1 - rise) * link.forward(low) + rise * link.forward(high))

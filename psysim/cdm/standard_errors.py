@@ -77,7 +77,8 @@ def _information(
         outcomes = step_outcomes(block, layout.q).take(steps, axis=1)
         of_items = posterior @ membership
         of_items *= outcomes - probability
-        of_items *= outcomes >= 0
+        if outcomes.min(initial=0) < 0:
+            of_items *= outcomes >= 0
         if derivatives is not None:
             of_items = of_items @ derivatives
         if fit.population_terms is None:

@@ -1,11 +1,12 @@
 """The search for the highest of the likelihood's maxima.
 
-With ample data there is one, and EM reaches it quickly. A slow climb, or a probability on a
-bound, is the sign of sparse data, where there can be many.
+With ample data there is one. With sparse data there can be many, which differ in the few persons
+that they put in each small group. The sign of that is a slow climb that ends with pass
+probabilities on a bound.
 """
 
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from psysim.cdm.random_items import between, draw_items
 
 _SAME_MAXIMUM = 0.05  # in log-likelihood
 
-_ROUGHLY, _CLOSELY = 0.3, 0.02  # tolerances: of a smoothed climb, and for comparing starts
-_QUICK_CYCLES = 50
-_LEAST_STARTS, _PATIENCE, _MOST_STARTS = 3, 30, 150
+_ROUGHLY, _CLOSELY = 0.3, 0.005  # tolerances: of a smoothed climb, and for comparing starts
+_SMALL_SAMPLE, _AMPLE_A_CLASS = 500, 16  # persons
+_MOST_WITNESSES, _PATIENCE, _MOST_STARTS = 30, 60, 300
 # Work is cycles × persons × classes, so that the search is the same on every machine.
-_CYCLE_OVERHEAD, _LEAST_WORK, _MOST_WORK = 10**5, 2 * 10**7, 4 * 10**8
+_CYCLE_OVERHEAD, _MOST_WORK = 10**5, 5 * 10**8
 
 
 class Search:
@@ -39,31 +40,30 @@ class Search:
     def run(self) -> Summit:
         likelihood, options = self._likelihood, self._options
         if options.start == "random":
-            first = self._random_start()
+            first = likelihood.position(self._random_items())
         else:
-            first = likelihood.position(draw_items(self._rng, likelihood.layout, 0.2, 0.8, "equal"))
-        self._best = self._climb(
-            first, options.tolerance, None if options.starts else _QUICK_CYCLES
-        )
-        if self._best.converged or options.starts:
-            self.logliks.append(self._best.point.loglik)
-        if options.starts == 1 or (not options.starts and self._is_plain(self._best)):
+            layout = likelihood.layout
+            first = likelihood.position(between(layout, 0.2, 0.8, layout.mastered_share))
+        self._best = self._climb(first, options.tolerance)
+        self.logliks.append(self._best.point.loglik)
+        wanted = options.starts or self._witnesses()
+        if wanted == 1:
             return self._upright(self._best)
 
-        for position, smoothing in islice(
-            self._starts(first), (options.starts or _MOST_STARTS) - 1
-        ):
+        for position, smoothing in self._starts(first):
             if smoothing:
-                position = self._climb(position, _ROUGHLY, smoothing=smoothing).point.position
+                position = self._climb(position, _ROUGHLY, smoothing).point.position
             summit = self._climb(position, max(_CLOSELY, options.tolerance))
             self.logliks.append(summit.point.loglik)
             self._best = max(self._best, summit, key=lambda found: found.point.loglik)
-            if not options.starts and self._has_searched_enough():
+            if self._has_searched_enough(wanted):
                 break
-        best = self._climb(self._best.point.position, options.tolerance)
-        self.logliks[np.argmax(self.logliks)] = best.point.loglik
+        best = self._best
+        if (leader := np.argmax(self.logliks)) > 0:
+            best = self._climb(best.point.position, options.tolerance)
+            self.logliks[leader] = best.point.loglik
         reached, tried = self._at_best().sum(), len(self.logliks)
-        if reached < max(tried, options.starts or _LEAST_STARTS):
+        if reached < max(tried, wanted):
             self.caution = (
                 "the data are sparse for this model, so the likelihood "
                 f"{'has' if reached < tried else 'may have'} several maxima. This one was reached "
@@ -71,51 +71,70 @@ class Search:
             )
         return self._upright(best)
 
-    def _climb(
-        self, position: np.ndarray, tolerance: float, limit: int | None = None, smoothing: float = 0
-    ) -> Summit:
+    def _climb(self, position: np.ndarray, tolerance: float, smoothing: float = 0) -> Summit:
         self._likelihood.smoothing = smoothing
-        most = self._options.max_cycles
-        summit = climb(self._likelihood, position, tolerance, min(limit or most, most))
+        summit = climb(self._likelihood, position, tolerance, self._options.max_cycles)
         self.cycles += summit.cycles
         return summit
 
-    @staticmethod
-    def _is_plain(summit: Summit) -> bool:
-        point = summit.point
-        return summit.converged and not on_bound(point.probability[point.trials > 0]).any()
+    def _witnesses(self) -> int:
+        """Return how many starts must agree before the first maximum is taken for the highest.
+
+        This is a rule of thumb, from trials on simulated data.
+        """
+        persons, point = self._likelihood.persons, self._best.point
+        bounded = int(on_bound(point.probability[point.trials > 0]).sum())
+        ample = persons >= max(_SMALL_SAMPLE, _AMPLE_A_CLASS * len(self._likelihood.profiles))
+        # Many thin classes make any climb slow, so there slowness alone is no sign.
+        slowness, signs = max(self.cycles - (25 if ample else 15), 0), min(bounded + ample, 4)
+        doubt = slowness * signs * (2 if persons < _SMALL_SAMPLE else 0.25)
+        return int(min(1 + doubt, _MOST_WITNESSES))
 
     def _at_best(self) -> np.ndarray:
         return np.array(self.logliks) > max(self.logliks) - _SAME_MAXIMUM
 
-    def _has_searched_enough(self) -> bool:
-        likelihood, at_best = self._likelihood, self._at_best()
+    def _has_searched_enough(self, wanted: int) -> bool:
+        likelihood, at_best, tried = self._likelihood, self._at_best(), len(self.logliks)
+        if tried >= wanted and (self._options.starts or at_best.all()):
+            return True
         work = self.cycles * (likelihood.persons * len(likelihood.profiles) + _CYCLE_OVERHEAD)
-        agreed = at_best.all() and len(at_best) >= _LEAST_STARTS and work > _LEAST_WORK
-        return bool(agreed or len(at_best) - at_best.argmax() > _PATIENCE or work > _MOST_WORK)
+        spent = tried - at_best.argmax() > _PATIENCE or work > _MOST_WORK or tried >= _MOST_STARTS
+        return bool(spent and not self._options.starts)
 
     def _starts(self, first: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """Yield further starts with their smoothing: fresh ones, and the best so far shaken up."""
         yield first, 1.0
+        moves = self._all_anew, self._small_groups_anew, self._one_attribute_anew
         for turn in count():
             smoothing = 10 ** self._rng.uniform(-1, 0.5) if turn % 2 else 0.0
-            start = self._shaken(self._best.point) if turn % 3 else self._random_start()
-            yield start, smoothing
-
-    def _random_start(self) -> np.ndarray:
-        return self._likelihood.position(self._random_items())
+            yield moves[turn % 3](self._best.point), smoothing
 
     def _random_items(self) -> np.ndarray:
         return draw_items(self._rng, self._likelihood.layout, (0.05, 0.35), (0.65, 0.95))
 
-    def _shaken(self, point: Point) -> np.ndarray:
-        """Return a start that draws one attribute's items anew, and moves the rest a little."""
-        likelihood, layout = self._likelihood, self._likelihood.layout
+    def _all_anew(self, point: Point) -> np.ndarray:
+        return self._moved(point, self._random_items(), 1, 1)
+
+    def _one_attribute_anew(self, point: Point) -> np.ndarray:
+        layout = self._likelihood.layout
         needs = layout.q.needs[layout.step_of, self._rng.integers(len(layout.q.attributes))]
-        share = np.where(needs, 1, 0.1)
-        probability = between(layout, point.probability, self._random_items(), share)
-        proportions = likelihood.proportions(point.position)
-        return likelihood.position(probability, 0.7 * proportions + 0.3 / len(proportions))
+        return self._moved(point, self._random_items(), np.where(needs, 1, 0.1), 0.3)
+
+    def _small_groups_anew(self, point: Point) -> np.ndarray:
+        weight = np.where(on_bound(point.probability), 3, 1) / np.sqrt(point.trials + 1)
+        picked = self._rng.random(len(weight)) < 0.3 * weight / weight.mean()
+        targets = self._rng.uniform(0.05, 0.95, len(weight))
+        return self._moved(point, targets, np.where(picked, 1, 0.05), self._rng.uniform(0.02, 0.3))
+
+    def _moved(
+        self, point: Point, targets: np.ndarray, share: np.ndarray | float, mixing: float
+    ) -> np.ndarray:
+        """Return a start `share` of the way to these items, and `mixing` to random proportions."""
+        likelihood = self._likelihood
+        probability = between(likelihood.layout, point.probability, targets, share)
+        own = likelihood.proportions(point.position)
+        drawn = self._rng.dirichlet(np.ones(len(own)))
+        return likelihood.project(likelihood.position(probability, own + mixing * (drawn - own)))
 
     def _upright(self, summit: Summit) -> Summit:
         """Swap mastery and non-mastery of any attribute that lowers the chances of passing.

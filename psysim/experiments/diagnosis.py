@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from psysim.cdm.classification import classify
 from psysim.cdm.distances import Distance, nearest_profiles
 from psysim.cdm.em import fit_em
 from psysim.cdm.em_options import EmOptions, check_em, check_em_size
@@ -15,7 +16,7 @@ from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.hierarchy import allowed_profiles, prerequisites
 from psysim.cdm.models import Layout
 from psysim.cdm.populations import profile_probabilities
-from psysim.cdm.posterior import Parameters, classify
+from psysim.cdm.posterior import Parameters
 from psysim.cdm.profiles import pack
 from psysim.cdm.q_validation import check_validation, validate_q
 from psysim.cdm.qmatrix import QMatrix

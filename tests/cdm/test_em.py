@@ -6,11 +6,13 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from psysim.cdm import acceleration
+from psysim.cdm.classification import classify
 from psysim.cdm.e_step import EStep
 from psysim.cdm.em import fit_em
 from psysim.cdm.em_options import EmOptions
+from psysim.cdm.likelihood import Likelihood
 from psysim.cdm.models import Layout
-from psysim.cdm.posterior import classify, loglik
+from psysim.cdm.posterior import loglik
 from psysim.cdm.profiles import all_profiles
 from psysim.cdm.qmatrix import QMatrix
 from psysim.errors import InputError
@@ -43,6 +45,19 @@ def test_the_e_step_does_not_underflow_on_a_long_test():
     q = random_q(rng, 6, 1500, most_steps=1)
     scores = np.concatenate([random_scores(rng, q, 10, missing) for missing in (0, 0.55, 0.9)])
     assert_e_steps_agree(rng, q, "gdina", scores, compared=4)
+
+
+@given(seeds, st.integers(1, 4))
+def test_the_gradient_is_the_slope_of_the_likelihood_and_the_em_step_climbs_it(seed, attributes):
+    rng = np.random.default_rng(seed)
+    q = random_q(rng, attributes, 4)
+    layout, needs = Layout(q, "gdina"), np.zeros((attributes, attributes), bool)
+    surface = Likelihood(random_scores(rng, q, 50), layout, needs, EmOptions())
+    position = rng.uniform(0.2, 1.3, layout.size + 2**attributes)
+    point = surface.evaluate(position)
+    slopes = twins.slopes(lambda at: np.array(surface.evaluate(at).loglik), position)
+    np.testing.assert_allclose(point.gradient, slopes, atol=1e-5)
+    assert (point.gradient * point.em_step >= 0).all() and (point.stretch > 0).all()
 
 
 @given(seeds, st.integers(1, 40))
@@ -159,6 +174,22 @@ def test_sparse_data_get_more_starts_and_a_caution_and_ample_data_neither():
     assert plain.caution is None and len(plain.start_logliks) == 1
     at_random = fit_em(ample.scores, ample.q, "gdina", EmOptions(start="random", starts=4))
     assert np.allclose(at_random.start_logliks, [plain.loglik] * 4, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["acdm", "rrum", "gdina"])
+def test_further_starts_keep_to_the_constraints(model):
+    data = simulate(3, model="gdina", q=SMALL, examinees=40, slip=0.3)
+    fit = fit_em(data.scores, data.q, model, EmOptions(monotone=True, starts=12))
+    passing = fit.items.passing(fit.profiles)
+    assert all((passing[np.arange(8) | bit] > passing - 1e-7).all() for bit in (1, 2, 4))
+    assert len(fit.start_logliks) == 12 and fit.loglik == pytest.approx(loglik(data.scores, fit))
+
+
+def test_many_thin_classes_alone_cost_no_further_start():
+    data = simulate(1, model="gdina", q={"attributes": 9}, examinees=2000, slip=0.15)
+    fit = fit_em(data.scores, data.q, "gdina")
+    searched = fit_em(data.scores, data.q, "gdina", EmOptions(starts=3, tolerance=1e-5))
+    assert len(fit.start_logliks) == 1 and fit.loglik > searched.loglik - 0.05
 
 
 @pytest.mark.parametrize("model", ["gdina", "llm"])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from psysim.cdm.classification import classify
 from psysim.cdm.em import fit_em
-from psysim.cdm.posterior import classify
 from psysim.cdm.profiles import labels
 from psysim.io.qmatrices import read_q
 from psysim.io.responses import read_responses

@@ -3,20 +3,23 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit, logit
 from scipy.stats import norm
 
 from psysim.cdm.absolute_fit import absolute_fit
+from psysim.cdm.classification import attribute_accuracy, classify
 from psysim.cdm.em import fit_em
 from psysim.cdm.em_options import EmOptions
 from psysim.cdm.models import ItemModel, Layout
-from psysim.cdm.posterior import Parameters, classification_accuracy, classify
+from psysim.cdm.posterior import Parameters
 from psysim.cdm.profiles import all_profiles, labels
 from psysim.cdm.q_validation import validate_q
 from psysim.cdm.qmatrix import QMatrix
 from psysim.cdm.standard_errors import standard_errors
 from tests.cdm import twins
-from tests.cdm.twins import simulate
+from tests.cdm.twins import random_q, random_scores, seeds, simulate
 
 STEPS = {"attributes": 3, "items": 9, "steps": 2, "most": 2}
 
@@ -95,10 +98,38 @@ def test_absolute_fit_leaves_out_pairs_that_nobody_answered_together():
 def test_classification_accuracy_foretells_the_share_that_is_right():
     data = simulate(model="gdina", examinees=20_000, correlation=0.4)
     found = classify(data.scores, fit_em(data.scores, data.q, "gdina"))
-    profile, attributes = classification_accuracy(found)
+    profile, attributes = found.probability.mean(), attribute_accuracy(*found[:2])
     right = found.profile == data.profiles
     assert profile == pytest.approx(right.all(axis=1).mean(), abs=0.012)
     assert attributes == pytest.approx(right.mean(axis=0), abs=0.01)
+
+
+@given(seeds, st.sampled_from(["dina", "gdina"]), st.integers(1, 7), st.sampled_from([8, 900]))
+def test_classification_agrees_with_its_twin(seed, model, attributes, items):
+    rng = np.random.default_rng(seed)
+    q = QMatrix.of(np.r_[np.eye(attributes), random_q(rng, attributes, items // 2).needs])
+    layout, profiles = Layout(q, model), all_profiles(attributes)
+    profiles = profiles[rng.permutation(len(profiles))[: rng.integers(2, len(profiles) + 1)]]
+    fit = Parameters(
+        ItemModel(layout, rng.uniform(0.01, 0.99, layout.size)),
+        profiles,
+        rng.dirichlet(np.ones(len(profiles))),
+    )
+    scores = np.concatenate([random_scores(rng, q, 20, missing) for missing in (0, 0.5)])
+    weights, _ = twins.posterior(scores, q, fit.items.passing(profiles), fit.proportions)
+    found = classify(scores, fit)
+    assert np.allclose(found.mastery, weights @ profiles, rtol=0, atol=1e-9)
+    assert np.allclose(found.probability, weights.max(axis=1), rtol=1e-9)
+    assert (found.profile == profiles[weights.argmax(axis=1)]).all()
+
+
+def test_equally_probable_profiles_are_drawn_at_random_or_taken_in_order():
+    items = ItemModel(Layout(QMatrix.of(np.eye(6)), "dina"), np.tile([0.2, 0.8], 6))
+    model = Parameters(items, all_profiles(6), np.full(64, 1 / 64))
+    scores = np.tile(np.int8([1, 0, 1, 1, 1, -1]), (1000, 1))
+    assert set(labels(classify(scores, model).profile)) == {"101110"}
+    drawn = classify(scores, model, np.random.default_rng(0)).profile
+    assert drawn.mean(axis=0) == pytest.approx([1, 0, 1, 1, 1, 0.5], abs=0.05)
 
 
 def test_look_alike_profiles_compete_as_one_set():

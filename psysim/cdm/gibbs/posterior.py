@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from psysim.cdm.classification import classify
 from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
 from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
 from psysim.cdm.hierarchy import allowed_profiles, supported
 from psysim.cdm.models import ItemModel, in_blocks
-from psysim.cdm.posterior import classify
 from psysim.cdm.profiles import pack
 
 if TYPE_CHECKING:

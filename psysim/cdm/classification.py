@@ -1,0 +1,121 @@
+"""Each person's mastery probabilities and most probable profile."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psysim.cdm.identification import kinds
+from psysim.cdm.models import ItemModel
+from psysim.cdm.pattern_tree import UNDERFLOW, WIDTH, fill_table, in_tiles, pattern_tree
+from psysim.cdm.posterior import Fitted, choose, posteriors
+from psysim.numerics.jit import kernel
+from psysim.numerics.lanes import load, store, total
+
+_TIED = 1 - 1e-9
+
+
+class Classification(NamedTuple):
+    mastery: np.ndarray  # persons × attributes
+    profile: np.ndarray  # the most probable
+    probability: np.ndarray  # of that profile, together with its look-alikes
+
+
+def classify(
+    scores: np.ndarray, fit: Fitted, rng: np.random.Generator | None = None
+) -> Classification:
+    """Classify persons. A tie is broken at random with a generator, and else goes to the first.
+
+    Profiles that the items cannot tell apart compete as one set, since only the sum of their
+    proportions is known. The likeliest member stands for the set.
+    """
+    items, profiles, kind = fit.items, fit.profiles, kinds(fit.items, fit.profiles)
+    mastery = np.zeros((len(scores), profiles.shape[1]))
+    chosen, probability = np.full(len(scores), -1), np.empty(len(scores))
+    if isinstance(items, ItemModel) and items.scoring == "sequential" and kind[-1] == len(kind) - 1:
+        terms = in_tiles(np.column_stack([fit.proportions, profiles]), float)
+        tree = pattern_tree(scores, items.q, items.layout.index(profiles))
+        work = np.zeros((len(scores), 3))
+        _classify(items.probability.copy(), terms, *tree, work, mastery, chosen, probability)
+    if len(rest := np.flatnonzero(chosen < 0)):
+        mastery[rest], chosen[rest], probability[rest] = _by_sets(scores[rest], fit, kind, rng)
+    return Classification(
+        np.minimum(mastery, 1, out=mastery), profiles.take(chosen, 0), probability
+    )
+
+
+def attribute_accuracy(mastery: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    """Return the mean posterior probability of each attribute's state in the chosen profiles.
+
+    This is τ_k of Wang, Song, Chen, Meng and Ding (2015). Their τ is the mean of
+    `Classification.probability`.
+    """
+    return np.where(profile, mastery, 1 - mastery).mean(axis=0)
+
+
+def _by_sets(
+    scores: np.ndarray, fit: Fitted, kind: np.ndarray, rng: np.random.Generator | None
+) -> tuple[np.ndarray, ...]:
+    """The slower way, which takes any items, look-alikes, ties and tests of any length."""
+    order = np.argsort(kind, kind="stable")
+    starts = np.flatnonzero(np.diff(kind[order], prepend=-1))
+    profiles, blocks = fit.profiles.astype(float), []
+    for posterior, _ in posteriors(scores, fit):
+        mastery = posterior @ profiles
+        if len(starts) < len(kind):
+            of_set = np.add.reduceat(posterior[:, order], starts, axis=1)
+            posterior *= _is_greatest(of_set)[:, kind]
+        else:
+            of_set = posterior
+        blocks.append((mastery, choose(_is_greatest(posterior), rng), of_set.max(axis=1)))
+    return tuple(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _is_greatest(table: np.ndarray) -> np.ndarray:
+    return table >= table.max(axis=1, keepdims=True) * _TIED
+
+
+@kernel
+def _classify(
+    passing: np.ndarray,
+    terms: np.ndarray,
+    groups: np.ndarray,
+    links: np.ndarray,
+    nodes: np.ndarray,
+    table: np.ndarray,
+    work: np.ndarray,
+    mastery: np.ndarray,
+    chosen: np.ndarray,
+    probability: np.ndarray,
+) -> None:
+    """Apply Bayes' rule, with π_c and then profile c in `terms`.
+
+    `work` keeps the sum of each person's π_c L_ic, the greatest and the next greatest. `chosen` is
+    left at -1 for a tie or an underflow.
+    """
+    persons, attributes = mastery.shape
+    for tile in range(len(groups)):
+        fill_table(passing, groups, tile, links, table)
+        first_term, spare = tile * (1 + attributes), len(links)
+        for person in range(persons):
+            joint = load(terms, first_term)
+            for chunk in range(nodes.shape[1]):
+                joint = joint * load(table, nodes[person, chunk])
+            for attribute in range(attributes):
+                mastery[person, attribute] += total(joint * load(terms, first_term + 1 + attribute))
+            in_tile, best, second = total(joint), work[person, 1], work[person, 2]
+            work[person, 0] += in_tile
+            if in_tile >= best * _TIED:
+                store(table, spare, joint)
+                likeliest = chosen[person]
+                for lane in range(WIDTH):
+                    value = table[spare, lane]
+                    likeliest = tile * WIDTH + lane if value > best else likeliest
+                    second, best = max(second, min(best, value)), max(best, value)
+                chosen[person], work[person, 1], work[person, 2] = likeliest, best, second
+    for person in range(persons):
+        share, best = 1 / work[person, 0], work[person, 1]
+        probability[person] = best * share
+        for attribute in range(attributes):
+            mastery[person, attribute] *= share
+        if best < UNDERFLOW or work[person, 2] >= best * _TIED:
+            chosen[person] = -1
