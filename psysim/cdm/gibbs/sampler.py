@@ -1,7 +1,7 @@
 """Run the chains, to a given length or until they have converged."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from threading import Event
 
 import numpy as np
@@ -94,6 +94,7 @@ def _run(chains: list[Chain], length: int, threads: int, progress: Progress | No
         return
     with ThreadPoolExecutor(threads) as pool:
         try:
-            list(pool.map(lambda chain: chain.run(length, go_on), chains))
+            for run in as_completed([pool.submit(chain.run, length, go_on) for chain in chains]):
+                run.result()
         finally:
             stop.set()  # or Ctrl-C would wait for the chains to end
