@@ -30,7 +30,7 @@ def step_prior(rng, model, width, sampling, tries):
     order, within = groups.sum(1), (groups[:, None] <= groups).all(2)
     priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
     mean, sd = np.array(priors)[np.minimum(order, 2)].T
-    if width >= sampling.shrink_from:
+    if width >= sampling.shrinks_from(persons=3):
         shape, rate = sampling.shrinkage_prior
         factors = rng.gamma(shape, 1 / rate, (tries, 2))[:, (order > 1).astype(int)]
         sd = sd / comb(width, order) / np.where((order > 0) & (order < width), factors, 1) ** 0.5

@@ -192,7 +192,8 @@ def test_variates(shape):
 def test_item_draws_match_quadrature_even_against_the_constraint(kind, counts):
     counts, layout = np.array(counts), Layout(QMatrix.of([[1]]), "dina")
     sampling = Sampling(baseline_prior=(0, 1), main_effect_prior=(0, 1.5))
-    items, draws = kind(layout, sampling, np.random.default_rng(6)), []
+    persons = [counts.sum()] if kind is Probit else []
+    items, draws = kind(layout, sampling, np.random.default_rng(6), *persons), []
     for _ in range(20_000):
         items.update(counts)
         draws.append(items.probabilities.copy())

@@ -127,6 +127,15 @@ def test_gdina_recovers_items_with_many_attributes(truth):
     assert np.sqrt(np.mean((fitted.passing(profiles) - items.passing(profiles)) ** 2)) < 0.08
 
 
+def test_gdina_classifies_a_school_class_almost_as_well_as_the_true_model():
+    losses = []
+    for seed in range(6):
+        items, truth, scores = simulate(seed, persons=40, attributes=6)
+        dina, gdina = (fit(scores, items.q, model, iterations=600) for model in ("dina", "gdina"))
+        losses.append((dina.profile == truth).mean() - (gdina.profile == truth).mean())
+    assert np.mean(losses) < 0.06
+
+
 def test_a_long_test_does_not_trap_the_chains_in_a_false_mode():
     items, truth, scores = simulate(1, "gdina", persons=300, attributes=3, items=400)
     posterior = fit(scores, items.q, "gdina", iterations=300, chains=2)

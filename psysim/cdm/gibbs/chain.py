@@ -65,7 +65,11 @@ class Chain:
             profiles = unpack(codes, len(problem.prerequisites))
         self.problem, self.rng, self.iterations = problem, rng, 0
         self.examinees = examinees = new_examinees(profiles, layout, rng)
-        self.items = (GuessSlip if layout.has_gate else Probit)(layout, sampling, rng)
+        self.items = (
+            GuessSlip(layout, sampling, rng)
+            if layout.has_gate
+            else Probit(layout, sampling, rng, problem.persons)
+        )
         self.prior = (
             HigherOrder(answers, examinees, problem.prerequisites, sampling, rng)
             if problem.delta is None

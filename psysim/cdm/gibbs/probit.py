@@ -3,7 +3,7 @@
 The coefficients λ have independent normal priors, cut to the region that `coefficient_prior`
 names. Answers enter through each group's counts, so there is no latent normal for each answer.
 
-Fixed SDs fail on a step with many attributes: its many coefficients add up to groups that lie far
+Fixed SDs fail on a step with many attributes: its coefficients add up to groups that lie far
 apart, and the chain escapes that by emptying them. There, each SD is divided by the number of
 coefficients of its order, and the main effects and the interactions each share an unknown factor.
 """
@@ -27,14 +27,16 @@ _ETA, _OFFSET, _PRECISION, _BASE_PRECISION = range(4)
 class Probit:
     """One chain's item parameters."""
 
-    def __init__(self, layout: Layout, sampling: Sampling, rng: np.random.Generator) -> None:
+    def __init__(
+        self, layout: Layout, sampling: Sampling, rng: np.random.Generator, persons: int
+    ) -> None:
         steps, order = len(layout.widths), np.bitwise_count(layout.group_of)
         baseline = rng.uniform(-1.5, -0.25, steps)[layout.step_of]
         main_effect = (rng.uniform(1.5, 2.5, steps) / layout.widths)[layout.step_of]
         coefficients = np.select([order == 0, order == 1], [baseline, main_effect])
         priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
         mean, sd = np.array(priors)[np.minimum(order, 2)].T
-        self._wide = np.flatnonzero(layout.widths >= sampling.shrink_from)
+        self._wide = np.flatnonzero(layout.widths >= sampling.shrinks_from(persons))
         for cell in np.flatnonzero(np.isin(layout.step_of, self._wide)):
             sd[cell] /= comb(layout.widths[layout.step_of[cell]], order[cell])
         eta = baseline + order * main_effect

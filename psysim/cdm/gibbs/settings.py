@@ -11,6 +11,8 @@ BetaPrior = tuple[Shape, Shape]
 NormalPrior = tuple[Annotated[float, Field(ge=-10, le=10)], Annotated[float, Field(ge=0.01, le=10)]]
 Iterations = Annotated[int, Field(ge=12, le=10_000_000)]
 
+_SMALL_SAMPLE = 500
+
 
 class Sampling(Settings):
     """How the posterior is sampled, and under which priors."""
@@ -45,11 +47,14 @@ class Sampling(Settings):
     """G-DINA: mean and SD of the normal prior on each main effect."""
     interaction_prior: NormalPrior = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each interaction."""
-    shrink_from: int = Field(4, ge=2)
+    shrink_from: int | None = Field(None, ge=2)
     """G-DINA: an item with this many attributes or more has too many coefficients for fixed SDs,
-    and learns how far to shrink them. 13 turns this off."""
+    and learns how far to shrink them. By default 4, or 3 with under 500 persons; 13 is never."""
     shrinkage_prior: tuple[Shape, Annotated[float, Field(ge=1e-4, le=1e6)]] = (0.5, 0.02)
     """G-DINA: shape and rate of the Gamma prior on the factor that multiplies those precisions."""
+
+    def shrinks_from(self, persons: int) -> int:
+        return self.shrink_from or (3 if persons < _SMALL_SAMPLE else 4)
 
     @property
     def is_dirichlet(self) -> bool:
