@@ -18,19 +18,17 @@ sources:
     url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/timss07_skill_qmatrix.rda
     sha256: dc02793cc17ba48046e1bee514185a25e042ab5bab389f8b2343c605f05e8800
 
-settings:
-  max_iterations: 27000
-
+# The lengths keep the study to about four minutes. Raise them to let more chains converge.
 factors:
   data:
-    fraction: {responses: fraction_data.rda, q: fraction_qmatrix.rda}
-    TIMSS: {responses: timss07_data.rda, q: timss07_skill_qmatrix.rda}
+    fraction: {responses: fraction_data.rda, q: fraction_qmatrix.rda, max_iterations: 243000}
+    TIMSS: {responses: timss07_data.rda, q: timss07_skill_qmatrix.rda, max_iterations: 27000}
   model:
     DINA: {model: dina}
     GDINA: {model: gdina}
   prior:
     dirichlet-1: {prior: dirichlet, delta: 1}
-    dirichlet-0.01: {prior: dirichlet, delta: 0.01}
+    dirichlet-0.01: {prior: dirichlet, delta: 0.01, iterations: 27000}
     higher-order: {prior: higher-order}
 
 report:
@@ -47,13 +45,20 @@ report:
       Our copy of the paper names the two data sets but has no estimates, so there is nothing
       published to compare with. The priors and the length of the chains are our choices.
     - Guessing and slipping have Beta(1, 1) priors. G-DINA has a probit link and is fully monotone.
+    - G-DINA items with four attributes or more learn how far to shrink their coefficients.
     - >-
       Four chains run until R-hat is at most 1.01 and the effective sample size at least 400 for
-      every item parameter and prevalence, or to 27,000 iterations. The first third is discarded.
+      every item parameter and prevalence, or to 243,000 iterations on fraction subtraction and
+      27,000 on TIMSS. Under δ = 0.01, which mixes most slowly, they have 27,000 iterations. The
+      first third is discarded.
   notes:
     - >-
       Both Q-matrices measure most attributes only together with others. The data then say little
       about some parameters, and many chains do not converge. Those results are marked.
+    - >-
+      The Dirichlet prior adds 2^K δ imaginary students, spread evenly over the profiles. On TIMSS
+      they number 32,768 with δ = 1 and 328 with δ = 0.01, beside 698 real ones. That is why those
+      prevalences lie near 0.5: their narrow intervals come from the prior, not from the answers.
     - For G-DINA, guessing is P(0), with none of an item's attributes, and slipping is 1 − P(1).
     - >-
       Fraction subtraction: 536 students, 20 items. Collected by K. K. Tatsuoka (1984, 1990) and

@@ -75,7 +75,7 @@ def _traces(posterior: Posterior, variables: dict[str, Variable]) -> xr.DataArra
     """Return evenly spaced draws of three averages, and of the parameter that mixed worst."""
     convergence = posterior.convergence
     traces = {f"mean {n}": variables[n].draws.mean(axis=2) for n in ("guess", "slip", "prevalence")}
-    traces["slowest to mix"] = convergence.draws[..., np.nanargmax(convergence.rhats)]
+    traces["one with the largest R-hat"] = convergence.draws[..., np.nanargmax(convergence.rhats)]
     chains, draws, _ = convergence.draws.shape
     shown = np.unique(np.linspace(0, draws - 1, _TRACE_POINTS).astype(int))
     return xr.DataArray(
