@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+import psysim
 from benchmarks.harness import SHARED, Row, timed, timed_command
 from psysim.cdm.gibbs.sampler import sample
 from psysim.cdm.gibbs.settings import Sampling
@@ -37,6 +38,12 @@ def fit(data, iterations=3000, chains=1, **settings):
     return sample(data.scores, data.q, data.items.layout.model, sampling, np.random.default_rng(1))
 
 
+def fit_as_user(data, **options):
+    """Return the posterior from `psysim.fit`, which checks its input and judges convergence."""
+    model = data.items.layout.model
+    return psysim.fit(data.scores, data.q.needs.astype(int), model, "gibbs", **options).posterior
+
+
 def accuracy(data, mastery):
     return ((mastery > 0.5) == data.profiles).mean()
 
@@ -45,43 +52,54 @@ def efficiency(data, posterior, seconds):
     rates = posterior.convergence.sample_sizes / seconds
     return (
         f"attributes right {accuracy(data, posterior.mastery):.3f}; effective draws a second: "
-        f"median {np.median(rates):,.0f}, least {rates.min():,.0f}"
+        f"median {np.median(rates):,.0f}, least {rates.min():,.0f}; "
+        f"{'' if posterior.convergence.converged else 'not '}converged"
     )
 
 
 def headline() -> Iterator[Row]:
-    data, case = simulate(), "K = 15, 2000 examinees, 30 items, 3000 iterations"
+    data, one_chain = simulate(), {"iterations": 3000, "chains": 1}
     peer, theirs, mastery = "gibbs_baseline.py (not found)", None, None
     if BASELINE.exists():
         plain, peer = runpy.run_path(str(BASELINE))["sample"], "gibbs_baseline.py"
         arguments = data.scores == 1, data.q.needs.astype(int), 3000, np.random.default_rng(1)
         theirs, mastery = timed(lambda: plain(*arguments), repeats=1, warm_up=False)
 
-    seconds, posterior = timed(lambda: fit(data, delta=1))
+    dina, posterior = timed(lambda: fit_as_user(data, **one_chain))
+    note = "includes checking the input, R-hat, ESS and the table of persons, but not start-up; "
+    note, as_good = note + efficiency(data, posterior, dina), False
+    if mastery is not None:
+        as_good = accuracy(data, posterior.mastery) >= accuracy(data, mastery)
+        note += f"; the peer only samples, under Dirichlet(1): {accuracy(data, mastery):.3f} right"
+    case = "DINA, K = 15, 2000 examinees, 30 items, one chain of 3000"
+    yield Row(f"`psysim.fit`, default prior: {case}", dina, peer, theirs, as_good, note, 20)
+
+    seconds, posterior = timed(lambda: fit_as_user(data, delta=1, **one_chain))
     note, same = efficiency(data, posterior, seconds), False
     if mastery is not None:
         gap = abs(posterior.mastery - mastery).mean()
         note, same = f"mastery differs by {gap:.3f} on average; {note}", gap < 0.02
-    yield Row(f"DINA, Dirichlet(1): {case}", seconds, peer, theirs, same, note, 8)
+    yield Row("`psysim.fit`, the same with Dirichlet(1)", seconds, peer, theirs, same, note, 8)
 
-    dina, posterior = timed(lambda: fit(data))
-    note, as_good = efficiency(data, posterior, dina), False
-    if mastery is not None:
-        as_good = accuracy(data, posterior.mastery) >= accuracy(data, mastery)
-        note += f"; the peer, under Dirichlet(1), gets {accuracy(data, mastery):.3f} right"
-    yield Row("The same, default prior", dina, peer, theirs, as_good, note, 20)
-    seconds, _ = timed(lambda: fit(data).convergence.sentence)
-    yield Row("The same, with R-hat and ESS", seconds, peer, theirs, as_good, target=20)
-
-    data = simulate(model="gdina")
-    seconds, posterior = timed(lambda: fit(data))
+    general = simulate(model="gdina")
+    seconds, posterior = timed(lambda: fit_as_user(general, **one_chain))
     note = f"{seconds / dina:.1f} times DINA (wanted: at most 3); "
-    yield Row("G-DINA, default prior", seconds, note=note + efficiency(data, posterior, seconds))
+    note += efficiency(general, posterior, seconds)
+    yield Row("`psysim.fit`, G-DINA with the default prior", seconds, note=note)
+
+    seconds, posterior = timed(lambda: fit_as_user(data), repeats=1, warm_up=False)
+    note = f"4 chains of {posterior.iterations:,}; {efficiency(data, posterior, seconds)}"
+    yield Row("`psysim.fit`, DINA with every default: until convergence", seconds, note=note)
+
+    seconds, _ = timed(lambda: fit(data))
+    yield Row(f"Sampling alone, default prior: {case}", seconds, peer, theirs, as_good, target=20)
 
     data = simulate(attributes=8)
     for sampler in "sequential", "simultaneous":
-        seconds, posterior = timed(lambda name=sampler: fit(data, sampler=name), repeats=1)
-        yield Row(f"DINA, K = 8, {sampler}", seconds, note=efficiency(data, posterior, seconds))
+        fit(data, 12, sampler=sampler)  # compiles
+        seconds, posterior = timed(lambda s=sampler: fit(data, sampler=s), repeats=1, warm_up=False)
+        note = efficiency(data, posterior, seconds)
+        yield Row(f"Sampling alone, the same with K = 8: {sampler}", seconds, note=note)
 
 
 def growth() -> Iterator[Row]:
@@ -108,7 +126,7 @@ def growth() -> Iterator[Row]:
         iterations = int(np.clip(3e8 // size, 60, 600))
         seconds, _ = timed(lambda d=data, n=iterations: fit(d, n), repeats=2, warm_up=False)
         note = f"{seconds / iterations / size * 1e9:.2f} ns for each examinee and 1 in Q"
-        yield Row(f"An iteration: {name}", seconds / iterations, note=note)
+        yield Row(f"Sampling alone, an iteration: {name}", seconds / iterations, note=note)
 
 
 def processes() -> Iterator[Row]:
@@ -138,12 +156,14 @@ def processes() -> Iterator[Row]:
         seconds, peak = timed_command(
             PSYSIM, "fit", answers, "--q", q, "--out", folder / "fit", *options
         )
-        note = f"peak {peak:.0f} MB; with diagnostics, fit statistics and figures"
+        note = f"peak {peak:.0f} MB; with start-up, diagnostics, fit statistics, files and figures"
         yield Row("`psysim fit`: K = 15, 2000 examinees, 4 chains of 3000", seconds, note=note)
 
         options = ["--cores", 1, "--results", folder / "results"]
         seconds, _ = timed_command(PSYSIM, "run", "gibbs-scaling", *options)
-        yield Row("`psysim run gibbs-scaling`", seconds, note="130 short chains, and the report")
+        yield Row(
+            "`psysim run gibbs-scaling`", seconds, note="start-up, 130 short chains and the report"
+        )
 
 
 def measure() -> Iterator[Row]:
