@@ -72,10 +72,16 @@ def with_errors(rng: np.random.Generator, q: QMatrix, share: float) -> QMatrix:
     From the same generator state, the errors at a larger share include those at a smaller one.
     """
     needs = q.needs.copy()
+    in_row, in_column = needs.sum(axis=1), needs.sum(axis=0)
     waiting = [divmod(int(entry), needs.shape[1]) for entry in rng.permutation(needs.size)]
     for _ in range(round(share * needs.size)):
         for place, (step, attribute) in enumerate(waiting):
-            if not needs[step, attribute] or min(needs[step].sum(), needs[:, attribute].sum()) > 1:
+            change = -1 if needs[step, attribute] else 1
+            if in_row[step] + change and in_column[attribute] + change:
                 needs[waiting.pop(place)] ^= True
+                in_row[step] += change
+                in_column[attribute] += change
                 break
+        else:
+            break
     return q.with_needs(needs)

@@ -79,6 +79,10 @@ def check(truth: DiagnosisData, classifier: Classifier, em: StudyEm, sampling: S
     fitted_q, model = classifier.for_fitting(truth, q), classifier.model_for(truth, q)
     hierarchy = classifier.hierarchy_for(truth)
     prerequisites(hierarchy, q.attributes)
+    if truth.missing ** (truth.examinees * len(q.items)) > 1e-9:
+        raise InputError("missing: with so few examinees and items, a sample may have no answer.")
+    if classifier.q_errors and len(q.attributes) == 1:
+        raise InputError("q_errors: with one attribute, no entry of the Q-matrix can be wrong.")
     if classifier.validates:
         check_validation(q)
         check_em(fitted_q, "gdina", em)

@@ -7,10 +7,11 @@ from scipy.special import expit, logit
 
 from psysim.cdm import acceleration
 from psysim.cdm.classification import classify
-from psysim.cdm.e_step import EStep
+from psysim.cdm.e_step import EStep, Expected
 from psysim.cdm.em import fit_em
 from psysim.cdm.em_options import EmOptions
 from psysim.cdm.likelihood import Likelihood
+from psysim.cdm.m_step_items import ConstrainedItems
 from psysim.cdm.models import Layout
 from psysim.cdm.posterior import loglik
 from psysim.cdm.profiles import all_profiles
@@ -185,11 +186,32 @@ def test_further_starts_keep_to_the_constraints(model):
     assert len(fit.start_logliks) == 12 and fit.loglik == pytest.approx(loglik(data.scores, fit))
 
 
+@given(seeds, st.sampled_from(["rrum", "llm", "gdina"]))
+def test_a_long_way_back_to_the_constraints_loses_no_precision(seed, model):
+    rng, layout = np.random.default_rng(seed), Layout(QMatrix.of(np.ones((8, 4))), model)
+    items = ConstrainedItems(layout, monotone=True)
+    start = items.coordinates(0.0001 + 0.9 * layout.mastered_share**9)
+    passes, failures = rng.choice([0, 0, 1e-9, 500], (2, layout.size))
+    items.improve(start, None, Expected(0, passes, failures, None, None), np.empty((2, len(start))))
+    table = items.values(items.project(start + rng.normal(0, 5, len(start)))).reshape(8, 16)
+    assert all((table[:, np.arange(16) | bit] > table - 1e-4).all() for bit in (1, 2, 4, 8))
+
+
+@pytest.mark.parametrize("seed", range(1, 9, 2))
+def test_monotone_fits_bear_constraints_that_imply_one_another(seed):
+    q = {"attributes": 5, "items": 12, "fewest": 1, "most": 5, "steps": 4}
+    data = simulate(seed, model="rrum", q=q, examinees=50)
+    fit = fit_em(data.scores, data.q, "gdina", EmOptions(monotone=True, starts=2))
+    passing = fit.items.passing(fit.profiles)
+    assert all((passing[np.arange(32) | 1 << bit] > passing - 1e-6).all() for bit in range(5))
+
+
 def test_many_thin_classes_alone_cost_no_further_start():
-    data = simulate(1, model="gdina", q={"attributes": 9}, examinees=2000, slip=0.15)
-    fit = fit_em(data.scores, data.q, "gdina")
-    searched = fit_em(data.scores, data.q, "gdina", EmOptions(starts=3, tolerance=1e-5))
-    assert len(fit.start_logliks) == 1 and fit.loglik > searched.loglik - 0.05
+    data = simulate(1, model="dina", q={"attributes": 10}, examinees=2000, slip=0.2)
+    fit = fit_em(data.scores, data.q, "dina")
+    searched = fit_em(data.scores, data.q, "dina", EmOptions(starts=3, tolerance=1e-5))
+    assert fit.cycles > 30 and len(fit.start_logliks) == 1
+    assert fit.loglik > searched.loglik - 0.05
 
 
 @pytest.mark.parametrize("model", ["gdina", "llm"])

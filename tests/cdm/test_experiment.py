@@ -124,6 +124,8 @@ def test_a_fitted_q_matrix_is_matched_by_name(tmp_path):
         ({"q": {"attributes": 20}, "method": "oracle"}, "too large for method oracle"),
         ({"q": {"attributes": 13}, "validate_q": True}, "at most 12 attributes"),
         ({"method": "gibbs", "model": "acdm"}, "not acdm"),
+        ({"q": {"attributes": 1}, "q_errors": 0.1}, "with one attribute"),
+        ({"examinees": 2, "missing": 0.9}, "may have no answer"),
         ({"fitted_hierarchy": "A1>B"}, "no attribute 'B'"),
         ({"fitted_q": STEP_Q}, "21 items, but `q` has 30"),
         ({"q": STEP_Q, "method": "mdd", "validate_q": True}, "step_needs"),
