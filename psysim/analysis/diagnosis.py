@@ -131,9 +131,9 @@ def _look_alike_note(unknown: np.ndarray, q: QMatrix) -> str:
         return f"{note}, though nobody is classified into one of them."
     names = np.array(q.attributes)[unknown.any(axis=0)]
     return (
-        f"{note}. For {unknown.any(axis=1).sum():,} of {len(unknown):,} persons it leaves open one "
-        f"or more of {listed(names, 'attribute')}. Their map has a ? there, and the answers do not "
-        "decide that attribute's mastery probability."
+        f"{note}. It leaves {listed(names, 'attribute')} open for some persons, "
+        f"{unknown.any(axis=1).sum():,} of {len(unknown):,} in all. Their map has a ? there, and "
+        "the answers do not decide that mastery probability."
     )
 
 

@@ -60,9 +60,8 @@ class Diagnosis(pd.DataFrame):
         summary = self.summary
         method = summary["method"]
         yield f"Method: {method} ({NAMES[method]}), {summary['method_reason']}."
-        yield "{n_persons:,} persons, {n_items:,} items, {n_attributes} attributes.".format(
-            **summary
-        )
+        sizes = {noun: summary[f"n_{noun}s"] for noun in ("person", "item", "attribute")}
+        yield ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items()) + "."
         if "model" in summary:
             model = "sequential " * summary["sequential"] + summary["model"]
             yield f"Model: {model}; population: {summary['population']}."

@@ -6,6 +6,7 @@ import numpy as np
 
 from psysim.cdm.em_options import EmOptions, check_em
 from psysim.cdm.hierarchy import Hierarchy, prerequisites
+from psysim.cdm.identification import kinds
 from psysim.cdm.likelihood import Likelihood
 from psysim.cdm.links import LINKS
 from psysim.cdm.m_step_population import TraitProportions
@@ -76,10 +77,15 @@ def fit_em(
     best = search.run()
 
     population, (_, coordinates) = likelihood.population, likelihood.split(best.point.position)
+    items, proportions = ItemModel(layout, best.point.probability), population.values(coordinates)
+    if options.structure == "saturated" and len(search.logliks) > 1:
+        # How look-alike profiles split their sum is left over from a random start.
+        kind = kinds(items, likelihood.profiles)
+        proportions = (np.bincount(kind, proportions) / np.bincount(kind))[kind]
     return Fit(
-        items=ItemModel(layout, best.point.probability),
+        items=items,
         profiles=likelihood.profiles,
-        proportions=population.values(coordinates),
+        proportions=proportions,
         trait=coordinates.reshape(-1, 2) if options.structure == "higher-order" else None,
         population_terms=population.log_derivatives(coordinates)
         if isinstance(population, TraitProportions)

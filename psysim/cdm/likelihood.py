@@ -32,7 +32,14 @@ class Likelihood:
             if options.structure == "saturated"
             else TraitProportions(self.profiles, needs, options.structure == "higher-order")
         )
-        self.smoothing = 0.0
+        self.smoothing, self._prerequisites = 0.0, needs
+
+    @property
+    def swappable(self) -> np.ndarray:
+        """The attributes whose two states can trade places without changing the model."""
+        linked, rows = self._prerequisites | self._prerequisites.T, self.layout.q.needs
+        gated = rows[rows.sum(axis=1) > 1].any(axis=0) & self.layout.has_gate
+        return ~linked.any(axis=0) & ~gated
 
     def position(
         self, probability: np.ndarray, proportions: np.ndarray | None = None

@@ -143,12 +143,13 @@ class Search:
         """
         likelihood, point = self._likelihood, summit.point
         profiles, index = likelihood.profiles, likelihood.e_step.index
-        if likelihood.layout.has_gate or len(profiles) < 1 << profiles.shape[1]:
-            return summit
         reversed_ = point.probability[index].sum(axis=1) @ (profiles - 0.5) < -1e-6
+        if reversed_.any():
+            reversed_ &= likelihood.swappable
         if not reversed_.any():
             return summit
-        mirror, probability = pack(profiles ^ reversed_), np.empty_like(point.probability)
+        mirror = np.searchsorted(pack(profiles), pack(profiles ^ reversed_))
+        probability = point.probability.copy()
         probability[index] = point.probability[index[mirror]]
         start = likelihood.position(probability, likelihood.proportions(point.position)[mirror])
         return self._climb(start, self._options.tolerance)

@@ -1,6 +1,7 @@
 """`fit`, as a command and as a function."""
 
 import json
+import pickle
 from itertools import product
 
 import numpy as np
@@ -116,6 +117,14 @@ def test_the_second_step_is_taken_on_request():
         "guess_se",
         "slip_se",
     ]
+
+
+def test_an_attribute_s_accuracy_is_that_of_the_reported_profile():
+    result = psysim.fit(dina_answers(NEEDS, 600)[0], NEEDS, "gdina", statistics=True)
+    table = pickle.loads(pickle.dumps(result)).tables["attributes"]
+    for place, (name, accuracy) in enumerate(table[["attribute", "accuracy"]].to_numpy()):
+        right = np.where(result["map"].str[place] == "1", result[name], 1 - result[name])
+        assert accuracy == pytest.approx(right.mean(), abs=1e-12)
 
 
 @pytest.mark.parametrize("model", ["dina", "dino", "acdm", "llm", "rrum", "gdina"])

@@ -214,13 +214,25 @@ def test_many_thin_classes_alone_cost_no_further_start():
     assert fit.loglik > searched.loglik - 0.05
 
 
-@pytest.mark.parametrize("model", ["gdina", "llm"])
-def test_mastery_is_the_state_that_helps(model):
-    for seed in range(12):
-        scores = random_scores(np.random.default_rng(seed), QMatrix.of(np.eye(2).repeat(4, 0)), 60)
-        fit = fit_em(scores, QMatrix.of(np.eye(2).repeat(4, 0)), model, EmOptions(starts=3))
+@pytest.mark.parametrize("hierarchy", [None, "A3>A4"])
+@pytest.mark.parametrize("model", ["gdina", "llm", "dina"])
+def test_mastery_is_the_state_that_helps(model, hierarchy):
+    q = QMatrix.of(np.eye(4).repeat(3, 0))
+    for seed in range(6):
+        scores = random_scores(np.random.default_rng(seed), q, 60)
+        fit = fit_em(scores, q, model, EmOptions(starts=4), hierarchy)
         expected_total = fit.items.passing(fit.profiles).sum(axis=1)
         assert (expected_total[1:3] > expected_total[0] - 1e-3).all()
+        assert fit.loglik == pytest.approx(max(fit.start_logliks), abs=0.05)
+
+
+def test_look_alike_profiles_share_equally_whichever_start_wins():
+    q = QMatrix.of([[1, 1, 0], [0, 0, 1]] * 4)
+    for seed in range(5):
+        scores = random_scores(np.random.default_rng(seed), q, 60)
+        fit = fit_em(scores, q, "dina", EmOptions(starts=10))
+        assert np.ptp(fit.proportions.reshape(2, 4)[:, :3], axis=1).max() < 1e-12
+        assert fit.loglik == pytest.approx(loglik(scores, fit))
 
 
 def test_a_fit_cut_short_says_so():
