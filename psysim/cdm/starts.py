@@ -7,6 +7,7 @@ probabilities on a bound.
 
 from collections.abc import Iterator
 from itertools import count
+from math import ceil
 
 import numpy as np
 
@@ -84,11 +85,14 @@ class Search:
         """
         persons, point = self._likelihood.persons, self._best.point
         bounded = int(on_bound(point.probability[point.trials > 0]).sum())
-        ample = persons >= max(_SMALL_SAMPLE, _AMPLE_A_CLASS * len(self._likelihood.profiles))
-        # Many thin classes make any climb slow, so there slowness alone is no sign.
-        slowness, signs = max(self.cycles - (25 if ample else 15), 0), min(bounded + ample, 4)
-        doubt = slowness * signs * (2 if persons < _SMALL_SAMPLE else 0.25)
-        return int(min(1 + doubt, _MOST_WITNESSES))
+        if persons < _SMALL_SAMPLE:
+            doubt = (self.cycles - 15) * 2.0 * bounded
+        elif persons < _AMPLE_A_CLASS * len(self._likelihood.profiles):
+            # Thin classes make any climb slow, and often leave a probability or two on a bound.
+            doubt = (self.cycles - 15) * bounded**2 / 48
+        else:
+            doubt = (self.cycles - 25) * min(bounded + 1, 4) / 4
+        return min(max(1 + ceil(doubt), 1), _MOST_WITNESSES)
 
     def _at_best(self) -> np.ndarray:
         return np.array(self.logliks) > max(self.logliks) - _SAME_MAXIMUM
