@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,7 @@ import psysim
 from benchmarks.harness import Row, r_peer, run_r, timed, timed_command
 from psysim.cdm.absolute_fit import absolute_fit
 from psysim.cdm.classification import attribute_accuracy, classify
-from psysim.cdm.distances import nearest_profiles
+from psysim.cdm.distances import Distance, nearest_profiles
 from psysim.cdm.em import Fit, fit_em
 from psysim.cdm.ideal import ideal_scores
 from psysim.cdm.q_validation import validate_q
@@ -23,7 +23,7 @@ from psysim.experiments.diagnosis_data import DiagnosisData, Sample, export, gen
 
 STEP_Q = Path(__file__).parents[1] / "config" / "studies" / "qc_matrix.csv"
 USUAL = {"examinees": 2000, "p0": (0.1, 0.25), "p1": (0.75, 0.9), "correlation": 0.3}
-OTHER_FITS = {
+OTHER_FITS: dict[str, dict[str, Any]] = {
     "G-DINA, K = 7, items of 3 to 5 attributes": (
         {"model": "gdina", "q": {"attributes": 7, "fewest": 3, "most": 5}}
     ),
@@ -92,7 +92,7 @@ def statistics_rows(data: Sample) -> Iterator[Row]:
     # GDINA lists a step's groups by their number of attributes, and then from the first attribute.
     by_pattern = np.argsort(np.argsort(layout.patterns(), kind="stable"))
     order = np.lexsort((-by_pattern, layout.mastered_share, layout.step_of))
-    works = {
+    works: dict[str, tuple[str, Callable[[], Any], float]] = {
         "errors": ("Standard errors", lambda: standard_errors(scores, fit)[order], 1e-3),
         "srmsr": ("SRMSR", lambda: absolute_fit(scores, fit).srmsr, 1e-4),
         "pairs": (
@@ -129,7 +129,8 @@ def distance_rows() -> Iterator[Row]:
     for attributes in 5, 8:
         data = simulate(model="dina", q={"attributes": attributes})
         rules = {"NPC": "Hamming", "weighted NPC": "Weighted", "GNPC": None}
-        for method, (name, rule) in zip(("npc", "wnpc", "gnpc"), rules.items(), strict=True):
+        methods: tuple[Distance, ...] = "npc", "wnpc", "gnpc"
+        for method, (name, rule) in zip(methods, rules.items(), strict=True):
             work = partial(nearest_profiles, data.scores, data.q, method)
             seconds, ours = timed(partial(work, rng=np.random.default_rng(0)))
             row = Row(f"{name}, K = {attributes}, 2000 persons", seconds)

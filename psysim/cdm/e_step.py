@@ -28,6 +28,9 @@ class EStep:
         self._scores, self._layout, self._profiles = scores, layout, profiles
         self.index = layout.index(profiles)
         tree = pattern_tree(scores, layout.q, self.index)
+        # In this order a run of persons shares its first node, whose count stays in registers.
+        self._order = np.argsort(tree.nodes[:, 0].astype(np.uint16), kind="stable")
+        tree = tree._replace(nodes=tree.nodes.take(self._order, axis=0))
         self._arrangement = *tree, rows(len(tree.links), float)
         self._prior, self._likelihood = rows(len(tree.groups), float), np.empty(len(scores))
 
@@ -49,7 +52,7 @@ class EStep:
         # Only on tests of some hundred items: these persons go the slower way, by logarithms.
         left_out = likelihood < UNDERFLOW
         model = Parameters(ItemModel(self._layout, probability), self._profiles, proportions)
-        rest = class_counts(self._scores[left_out], model)
+        rest = class_counts(self._scores[self._order[left_out]], model)
         np.add.at(passes, self.index, rest.passes)
         np.add.at(failures, self.index, rest.failures)
         rest_pull = rest.persons / np.maximum(proportions, UNDERFLOW)
@@ -94,9 +97,13 @@ def _expect(
 
         for node in range(len(links)):
             store(counts, node, spread(0.0))
-        pulled = bent = spread(0.0)
+        pulled = bent = run = spread(0.0)
+        first = nodes[0, 0]
         for person in range(persons):
-            ratio = load(table, nodes[person, 0])
+            if nodes[person, 0] != first:
+                store(counts, first, load(counts, first) + run)
+                pulled, first, run = pulled + run, nodes[person, 0], spread(0.0)
+            ratio = load(table, first)
             for chunk in range(1, chunks):
                 ratio = ratio * load(table, nodes[person, chunk])
             if turn == tiles - 1:
@@ -105,10 +112,11 @@ def _expect(
                 underflow = True
                 continue
             ratio = ratio * (1 / likelihood[person])
-            for chunk in range(chunks):
+            for chunk in range(1, chunks):
                 store(counts, nodes[person, chunk], load(counts, nodes[person, chunk]) + ratio)
-            pulled, bent = pulled + ratio, bent + ratio * load(prior, tile) * ratio
-        store(by_class, tile, pulled)
+            run, bent = run + ratio, bent + ratio * load(prior, tile) * ratio
+        store(counts, first, load(counts, first) + run)
+        store(by_class, tile, pulled + run)
         store(by_class, tiles + tile, bent)
         for node in range(len(links) - 1, 2 * steps, -1):
             for side in range(2):
