@@ -29,8 +29,10 @@ def run(
     Failed replications give a warning; a study in which all fail raises `RunError`.
 
     >>> import psysim, tempfile
-    >>> psysim.run("trimmed-means", results=tempfile.mkdtemp(), dry_run=True).iloc[0].tolist()
-    ['trimmed-means', 24000, 0, 'not run before']
+    >>> with tempfile.TemporaryDirectory() as results:
+    ...     psysim.run("trimmed-means", results=results, dry_run=True)
+               study  compute  reuse             why
+    0  trimmed-means    24000      0  not run before
     """
     names = [
         os.fspath(study)
