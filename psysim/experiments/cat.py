@@ -81,7 +81,7 @@ def analyse(
     return measures
 
 
-def check(
+def check_settings(
     population: AbilityData,
     design: AbilityDesign,
     calibration: Calibration,

@@ -73,7 +73,7 @@ def analyse(
     return measures
 
 
-def check(population: BankData, design: ProfileDesign, reporting: Reporting) -> None:
+def check_settings(population: BankData, design: ProfileDesign, reporting: Reporting) -> None:
     q = check_data(population)
     profiles = AllowedProfiles(prerequisites(population.hierarchy, q.attributes)).count()
     if profiles * len(q.items) * (int(q.highest_scores.max()) + 1) > MAX_TABLE:

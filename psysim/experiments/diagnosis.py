@@ -74,7 +74,9 @@ def analyse(
     return measures
 
 
-def check(truth: DiagnosisData, classifier: Classifier, em: StudyEm, sampling: Sampling) -> None:
+def check_settings(
+    truth: DiagnosisData, classifier: Classifier, em: StudyEm, sampling: Sampling
+) -> None:
     q, method = classifier.given_q(truth, check_data(truth), 0), classifier.method
     fitted_q, model = classifier.for_fitting(truth, q), classifier.model_for(truth, q)
     hierarchy = classifier.hierarchy_for(truth)

@@ -48,7 +48,7 @@ def export(data: tuple[np.ndarray, QMatrix]) -> dict[str, "pd.DataFrame"]:
     return answer_tables(*data)
 
 
-def check(files: Recorded, fitted: Fitted, sampling: Sampling) -> None:
+def check_settings(files: Recorded, fitted: Fitted, sampling: Sampling) -> None:
     _, q = generate(np.random.default_rng(0), files)
     check_sampling(q, fitted.model, sampling)
 

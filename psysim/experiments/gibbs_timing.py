@@ -17,7 +17,7 @@ def generate(rng: np.random.Generator, settings: DiagnosisData) -> Sample:
     return generate_data(rng, settings)
 
 
-def check(settings: DiagnosisData, sampling: Sampling) -> None:
+def check_settings(settings: DiagnosisData, sampling: Sampling) -> None:
     if sampling.iterations is None:
         raise InputError("iterations: this key is required, since the chains here are only timed.")
     check_sampling(check_data(settings), _model(settings), sampling, settings.hierarchy)

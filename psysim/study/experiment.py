@@ -88,13 +88,15 @@ class Experiment:
         self.check, self.check_takes = self._check_function()
 
     def _check_function(self) -> tuple[Callable[..., Any], list[str]]:
-        """Return `check`, unless it is absent or is just some helper with that name."""
-        check = getattr(self.module, "check", None)
-        if inspect.isfunction(check):
-            takes = list(inspect.signature(check).parameters)
-            if set(takes) <= self.parameters.keys():
-                return check, takes
-        return lambda: None, []
+        check = getattr(self.module, "check_settings", lambda: None)
+        takes = list(inspect.signature(check).parameters)
+        for name in takes:
+            if name not in self.parameters:
+                raise InputError(
+                    f"{self._file_name}: check_settings takes {name!r}, which is no parameter of "
+                    f"generate or analyse. {suggest(name, self.parameters)}"
+                )
+        return check, takes
 
     def _function(self, name: str) -> tuple[Callable[..., Any], list[str]]:
         """Return a function and the names of its settings, which include `rng` if it takes one."""

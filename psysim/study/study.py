@@ -207,7 +207,9 @@ class Study:
         except ValueError as error:
             raise InputError(str(error)) from None
         except Exception as error:
-            raise InputError(f"experiment: its check failed.\n{describe_error(error)}") from None
+            raise InputError(
+                f"experiment: check_settings failed.\n{describe_error(error)}"
+            ) from None
 
     def _local(self, file: Path) -> Path:
         name = file.as_posix()

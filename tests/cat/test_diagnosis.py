@@ -35,7 +35,7 @@ def test_items_estimates_and_stops_follow_the_plain_formulas(rule, categories, s
 
 def diagnose(population, **design):
     arguments = cd_cat.BankData(**population), cd_cat.ProfileDesign(**design), cd_cat.Reporting()
-    cd_cat.check(*arguments)
+    cd_cat.check_settings(*arguments)
     rng = np.random.default_rng(0)
     return cd_cat.analyse(cd_cat.generate(rng, arguments[0]), rng, *arguments[1:])
 

@@ -28,7 +28,7 @@ def grouped(settings):
 
 def simulate(**settings):
     groups = grouped({"examinees": 200, "max_items": 8} | settings)
-    cat.check(*groups)
+    cat.check_settings(*groups)
     data = cat.generate(np.random.default_rng(0), groups[0])
     return cat.analyse(data, np.random.default_rng(1), *groups[1:])
 
@@ -206,7 +206,7 @@ def test_abilities_from_a_file(tmp_path):
 )
 def test_a_study_that_makes_no_sense_is_refused_when_read(settings, message):
     with pytest.raises(InputError, match=message):
-        cat.check(*grouped(settings))
+        cat.check_settings(*grouped(settings))
 
 
 def test_an_own_measure_cannot_replace_a_built_in_one(tmp_path):
@@ -230,6 +230,6 @@ def test_virtual_items_that_pass_the_check_serve_every_drawn_bank():
 
 def test_a_posterior_rule_has_its_tables_checked_with_the_study():
     settings = {"bank": {"items": 3000, "a": 20}, "prior_sd": 100, "estimator": "mle"}
-    cat.check(*grouped(settings))
+    cat.check_settings(*grouped(settings))
     with pytest.raises(InputError, match="1 GB"):
-        cat.check(*grouped(settings | {"selection": "posterior-kl"}))
+        cat.check_settings(*grouped(settings | {"selection": "posterior-kl"}))

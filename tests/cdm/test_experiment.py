@@ -24,7 +24,7 @@ def run(replications=1, **settings):
         group(**{name: value for name, value in settings.items() if name in group.model_fields})
         for group in (DiagnosisData, Classifier, StudyEm, Sampling)
     )
-    diagnosis.check(truth, *analysis)
+    diagnosis.check_settings(truth, *analysis)
     results = [
         diagnosis.analyse(diagnosis.generate(rng, truth), rng, *analysis)
         for rng in map(np.random.default_rng, range(replications))

@@ -31,7 +31,7 @@ def test_timing_is_of_the_sampler_that_is_named():
     )
     assert 0 < sequential["seconds_per_iteration"] < simultaneous["seconds_per_iteration"]
     with pytest.raises(InputError, match="iterations: this key is required"):
-        gibbs_timing.check(settings, Sampling())
+        gibbs_timing.check_settings(settings, Sampling())
 
 
 def test_recorded_answers_give_labelled_estimates_and_traces(tmp_path):

@@ -13,7 +13,7 @@ from psysim.errors import InputError, RunError
 from psysim.runs.config import find_study, load_config
 from psysim.runs.upkeep import clean
 from psysim.study.cluster import Cluster
-from tests.study.conftest import STUDY, measures
+from tests.study.conftest import EXPERIMENT, STUDY, measures
 
 HEAD = "experiment: experiment.py\nreplications: 2\n"
 ECHO = "\ndef analyse(data): return {'x': data}"
@@ -149,3 +149,19 @@ def test_the_users_copy_of_a_built_in_study_comes_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "qc-methods.yaml").touch()
     assert find_study("qc-methods") == tmp_path / "qc-methods.yaml"
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        (
+            "(n):\n    if n > 4: raise ValueError('n: too many')",
+            r"line 6: n: too many .*n=5 shift=0",
+        ),
+        ("(n):\n    assert n < 4", "assert n < 4"),
+        ("(shfit): pass", "Did you mean 'shift'"),
+    ],
+)
+def test_an_experiment_may_refuse_a_cell(project, check, expected):
+    with pytest.raises(InputError, match=expected):
+        project.write(experiment=f"{EXPERIMENT}def check_settings{check}").load()
