@@ -1,5 +1,7 @@
 """The `psysim` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -22,6 +24,10 @@ app.add_typer(own_data.app)
 def main() -> None:
     if sys.argv[1:2] in (["replay"], ["export"], ["verify"]):
         _take_workers_hash_seed()
+    # Importing the libraries makes a million lasting objects. Searching them for garbage, as they
+    # come and again at the exit, would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, RunError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -52,6 +53,8 @@ class Run:
         self._shared: dict[str, Any] = {}
         self._cleanup = ExitStack()
         self._starting, self._drawing = threading.Lock(), threading.Lock()
+        # Threads that import overlapping libraries at once can be handed half-loaded modules.
+        self._importing = threading.Lock()
         self._survey()
 
     def __enter__(self) -> Self:
@@ -74,10 +77,15 @@ class Run:
         self._studies[name] = with_sources(self._studies[name], self.state, self.config.data)
 
     def simulate(self, name: str) -> None:
-        from psysim.study.engine import first_failure, simulate
+        with self._importing:
+            import_module("psysim.study.dispatch")
+            from psysim.study.engine import first_failure, simulate
 
         study = self._studies[name]
-        ledger = simulate(study, self._cache(), self._cluster, self.display, self.stop)
+        ledger = simulate(
+            study, self._cache(), self._cluster, self.display, self.stop, self._load_reporting
+        )
+        self._load_reporting()
 
         from psysim.archive import write_cube
         from psysim.study.cube import assemble
@@ -96,6 +104,8 @@ class Run:
             write_receipt(self.state, study, "simulate", [cube])
 
     def report(self, name: str) -> None:
+        self._load_reporting()
+
         from psysim.archive import open_cube
 
         cube = self.results / name / CUBE
@@ -103,6 +113,12 @@ class Run:
             written = write_report(open_cube(cube), cube.parent)
             write_index(self.results)
         write_receipt(self.state, self._studies[name], "report", [cube, *written])
+
+    def _load_reporting(self) -> None:
+        """Import what follows the replications. It takes a second, best spent while waiting."""
+        with self._importing:
+            import_module("psysim.study.cube")
+            import_module("psysim.report.files")
 
     def _survey(self) -> None:
         """Find the stages that each study needs."""

@@ -120,6 +120,7 @@ def run_workflow(run: Run) -> NoReturn:
     arguments += ["--cores", min(run.config.cores or 4, 4)]
     with redirect_stderr(io.StringIO()):
         parser, parsed = cli.parse_args(list(map(str, arguments)))
+    parsed.max_jobs_per_timespan = None  # its timer would hold up the exit for a second
     try:
         cli.args_to_api(parsed, parser)
     except KeyboardInterrupt:

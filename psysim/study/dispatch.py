@@ -52,12 +52,13 @@ class Dispatcher:
         self._threads, self._counted_at = 0, -1e9
         self._idle_since: float | None = None
 
-    def run(self, advance: Callable[[int], None]) -> None:
+    def run(self, advance: Callable[[int], None], meanwhile: Callable[[], None]) -> None:
         """Compute until done, or until the experiment has shown that it always fails."""
         self._client = self._cluster.client()
         self._loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
         try:
             self._submit()
+            meanwhile()
             while self._running or self._backlog.size:
                 if self._stop.is_set():
                     raise KeyboardInterrupt

@@ -39,8 +39,12 @@ def simulate(
     cluster: Callable[[], "Cluster"],
     display: Display,
     stop: threading.Event,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Ledger:
-    """Compute what the cache lacks. Raise `RunError` if no replication succeeds."""
+    """Compute what the cache lacks. Raise `RunError` if no replication succeeds.
+
+    `meanwhile` is called while the workers load the experiment for their first tasks.
+    """
 
     def fill(ledger: Ledger, name: str) -> Ledger:
         missing = ledger.wanted - ledger.reused
@@ -49,7 +53,7 @@ def simulate(
             from psysim.study.dispatch import Dispatcher
 
             with display.bar(name, sum(piece.size for piece in ledger.missing())) as advance:
-                Dispatcher(ledger, cache, cluster(), stop, display.say).run(advance)
+                Dispatcher(ledger, cache, cluster(), stop, display.say).run(advance, meanwhile)
         if not ledger.finished:
             raise RunError(
                 f"{name}: stopped, as all of the {ledger.failed:,} replications tried failed.\n"

@@ -1,5 +1,6 @@
 """What runs on a Dask worker."""
 
+import gc
 import signal
 import threading
 from collections import OrderedDict
@@ -62,5 +63,6 @@ def refuse_if_foreign(worker: str, found: dict[str, str], expected: dict[str, st
 
 def dask_setup(_worker: object) -> None:
     """Prepare a worker that the run itself started. Dask calls this by its name."""
+    gc.freeze()  # what is imported by now is never garbage, and need not be searched
     # Ctrl-C reaches the whole process group; the driver decides what stops.
     signal.signal(signal.SIGINT, lambda *_: None)
