@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -28,6 +29,8 @@ def main() -> None:
     # come and again at the exit, would take a fifth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack † or Chinese
     try:
         app()
     except (InputError, RunError, OSError) as error:

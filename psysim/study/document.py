@@ -56,7 +56,7 @@ def parse_document(text: str, name: str) -> Document:
     yaml.Constructor = _PlainValues
     yaml.max_depth = MOST_DEPTH
     try:
-        tree = yaml.compose(text)
+        tree = yaml.compose(text.replace("\xa0", " "))  # as pasted from a web page
         if tree is None:
             raise InputError(f"{name}: the file is empty.")
         _check_size(tree, name)

@@ -184,7 +184,7 @@ def test_init_copies_a_study_with_its_files_and_overwrites_no_edit(project):
 
 
 def test_list_names_studies_and_settings(project):
-    output = project.psysim("list")
+    output = project.psysim("list", env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert all(name in output for name in [*built_in_studies(), "stop_information", "fitted_q"])
 
 

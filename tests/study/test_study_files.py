@@ -101,6 +101,11 @@ def test_yaml_is_version_1_2(project):
     assert study.levels == {"sd": [0.001], "day": ["2027-01-02"]}
 
 
+def test_a_study_file_may_be_pasted_with_non_breaking_spaces(project):
+    clean = project.load().digest
+    assert project.write(STUDY.replace(" ", "\xa0")).load().digest == clean
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
 def test_a_study_file_may_be_saved_on_windows(project, encoding):
     project.file.write_bytes(
