@@ -58,6 +58,11 @@ def diagnose(
         found = _by_distance(scores, q, options, rng, method)
     if not found.summary.get("converged", True):
         found.notes.append(found.summary["convergence"])
+    if found.summary.get("n_parameters", 0) >= len(scores):
+        found.notes.append(
+            f"{found.summary['n_parameters']:,} parameters rest on {len(scores):,} persons: the "
+            "mastery probabilities and the accuracy may look far more certain than they are."
+        )
     if options.validate_q:
         _suggest_q(found, scores, q, options, rng)
     return found

@@ -73,7 +73,7 @@ class Jobs:
                 f"{shown(self.run.results / name)}: {error}. Finished replications are kept: mend "
                 "this, then run the same command again."
             )
-        except Exception:
+        except BaseException:  # even SystemExit, on which Snakemake would wait for ever
             self._errors[name] = RunError(f"{name}: the {stage} stage failed.\n{format_exc()}")
         # Snakemake needs the file. An empty receipt is never current.
         receipt_path(self.run.state, name, stage).touch()

@@ -6,7 +6,9 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from queue import Empty, SimpleQueue
 
 import distributed
@@ -24,7 +26,7 @@ from psysim.study.worker import run_pieces
 
 FAILURES_TO_STOP = 30  # with no success at all
 PIECES_TO_SAMPLE = 100  # or all of them, before it is concluded that none works
-DEATHS_TO_STOP = 50  # of workers, with no task finished in between
+LOSSES_TO_STOP = 50  # of tasks, for each thread, with none finished in between
 
 
 class Dispatcher:
@@ -48,8 +50,8 @@ class Dispatcher:
         # Own code takes over its process's generators and folder, and threads of others' workers
         # may share one.
         self._guarded = bool(ledger.study.job.code_files) and not cluster.is_local
-        self._deaths = 0
-        self._threads, self._counted_at = 0, -1e9
+        self._losses = 0
+        self._threads, self._counted_at = 0, -inf
         self._idle_since: float | None = None
 
     def run(self, advance: Callable[[int], None], meanwhile: Callable[[], None]) -> None:
@@ -108,15 +110,16 @@ class Dispatcher:
     def _collect(self, future: Future) -> Outcome | None:
         try:
             outcome = future.result()
-        except KilledWorker:
-            outcome, self._guarded = None, True
-            self._deaths += 1
-            if self._deaths > DEATHS_TO_STOP * max(1, self._threads):
+        except (KilledWorker, CancelledError, OSError) as error:
+            # The work is sent again, after a look at whether the scheduler is still there.
+            outcome, self._counted_at = None, -inf
+            self._guarded |= isinstance(error, KilledWorker)
+            self._losses += 1
+            if self._losses > LOSSES_TO_STOP * max(1, self._threads):
                 raise RunError(
-                    "workers keep dying. Look for a lack of memory in their logs."
+                    f"tasks keep being lost ({type(error).__name__}). Look for a lack of memory in "
+                    "the workers' logs."
                 ) from None
-        except (CancelledError, OSError) as error:
-            raise self._lost(error) from None
         except (InputError, RunError) as error:
             raise RunError(str(error)) from None
         except Exception as error:
@@ -126,7 +129,7 @@ class Dispatcher:
         self._send_files = outcome is None
         self._backlog.put_back(outcome.rest if outcome else pieces)
         if outcome:
-            self._deaths = 0
+            self._losses = 0
             self._to_sample -= 1
             self._any_success |= bool(outcome.blocks)
             self._backlog.learn(outcome, _replications(outcome))
@@ -145,11 +148,7 @@ class Dispatcher:
     def _count_threads(self) -> int:
         now = time.monotonic()
         if now - self._counted_at > (1 if self._threads else 0.2):
-            try:
-                self._threads = sum(self._client.nthreads(callback_timeout=60).values())
-            except (OSError, AttributeError, CancelledError) as error:
-                raise self._lost(error) from None
-            self._counted_at = now
+            self._threads, self._counted_at = self._ask_for_threads(), now
             self._watch_idleness(now)
         return self._threads
 
@@ -168,10 +167,15 @@ class Dispatcher:
                 "command again; finished replications are kept."
             )
 
-    def _lost(self, error: BaseException) -> RunError:
-        return RunError(
-            f"lost the connection to the scheduler ({type(error).__name__}). Finished replications "
-            "are kept: run the same command again."
+    def _ask_for_threads(self) -> int:
+        for pause in (0.1, 1, 0):  # one broken connection is not a lost scheduler
+            # While it reconnects, the client has no scheduler attribute to ask.
+            with suppress(OSError, AttributeError, CancelledError):
+                return sum(self._client.nthreads(callback_timeout=30).values())
+            time.sleep(pause)
+        raise RunError(
+            "lost the connection to the scheduler. Finished replications are kept: run the same "
+            "command again."
         )
 
 

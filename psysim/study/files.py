@@ -116,7 +116,6 @@ class ArchivedFiles(Files):
 
     def __init__(self, contents: dict[str, bytes], allow_code: bool) -> None:
         super().__init__(stage(contents))
-        self._archived = contents
         self._allow_code = allow_code
 
     def path(self, name: str) -> Path:

@@ -12,11 +12,16 @@ from rich.console import Console
 SECONDS_BETWEEN_LINES = 5
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # nobody is reading, which is no reason to stop computing
+
+
 class Display:
     """Shared by the studies of a run. It writes to standard error."""
 
     def __init__(self) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = _Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = self._console.is_interactive and not self._console.is_jupyter
         self._lock = threading.Lock()
         self._bars = progress.Progress(

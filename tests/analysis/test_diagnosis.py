@@ -321,3 +321,12 @@ def test_a_failure_while_writing_leaves_the_earlier_fit_whole(fit_command, tmp_p
     )
     assert (status, "No space left" in said) == (1, True)
     assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
+
+
+def test_more_parameters_than_persons_are_pointed_out():
+    answers = np.array([[1, 1, 1], [0, 0, 0], [1, 0, 1], [0, 1, 0]])
+    few, many = (
+        psysim.fit(a, np.ones((3, 1)), model="dina") for a in (answers, answers.repeat(9, 0))
+    )
+    assert any("7 parameters rest on 4 persons" in note for note in few.summary["notes"])
+    assert not any("rest on" in note for note in many.summary["notes"])

@@ -87,7 +87,7 @@ def measures(cube):
     return cube.drop_vars("seconds")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     with closing(Cluster(2, None, None, folder, print)) as cluster:

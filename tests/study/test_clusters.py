@@ -24,6 +24,7 @@ from psysim.errors import InputError, RunError
 from psysim.fingerprint import PACKAGE
 from psysim.runs.config import load_config
 from psysim.study import cluster as clusters
+from psysim.study.cache import Cache
 from psysim.study.cluster import Cluster
 from psysim.study.job_queues import queue_cluster
 from tests.study.conftest import Project, measures
@@ -236,3 +237,16 @@ def test_the_workflow_submits_and_cancels_jobs(own, tmp_path_factory):
     xr.testing.assert_identical(measures(cube), measures(own.simulate(fresh=True)))
     assert "tls://" in (programs / "sbatch.job").read_text()
     assert (programs / "scancel.called").exists()
+
+
+def test_a_scheduler_that_dies_gives_a_message_and_keeps_finished_work(own, outside, monkeypatch):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 2)
+    outside.add_worker("only", PAUSE="0.05")
+    local, store = own._cluster, Cache.store
+    monkeypatch.setattr(Cache, "store", lambda *given: (store(*given), outside.processes[0].kill()))
+    with outside.connect() as cluster, pytest.raises(RunError, match="lost the connection"):
+        own._cluster = lambda: cluster
+        own.simulate()
+    own._cluster = local
+    own.simulate()
+    assert 0 < own.computed < 150

@@ -197,3 +197,10 @@ def test_every_built_in_study_is_valid(name, tmp_path):
 
 def test_the_settings_page_is_current():
     assert (PROJECT / "docs" / "settings.md").read_text(encoding="utf-8") == settings_page()
+
+
+def test_a_run_goes_on_when_nobody_reads_its_progress(project):
+    process = project.start("run", "study.yaml", "--cores", 1)
+    process.stderr.close()
+    assert "report.html" in process.stdout.read()
+    assert process.wait() == 0

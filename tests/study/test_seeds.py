@@ -48,7 +48,7 @@ def test_a_new_setting_at_its_default_changes_no_stream(project):
 def test_the_seed_changes_every_draw(project):
     before = project.simulate()
     project.edit("study.yaml", "seed: 7", "seed: 8")
-    assert (measures(before)[["first", "noise"]] != project.simulate()).to_array().all()
+    assert (measures(before)[["first", "noise"]] != project.simulate()).to_dataarray().all()
 
 
 def test_batching_changes_nothing(project):
