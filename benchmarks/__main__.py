@@ -2,6 +2,7 @@
 
 import argparse
 import datetime
+import logging
 import os
 import platform
 import re
@@ -50,6 +51,10 @@ def main() -> None:
     options = parser.parse_args()
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    # Once glibc has freed one large block, it stops returning smaller ones to the system. That
+    # doubles mirt's speed, so every suite starts from this state, whichever ran before it.
+    bytearray(30_000_000)
+    logging.getLogger("psysim").setLevel(logging.ERROR)
     for name in options.suites or SUITES:
         lines = [hardware(), "", HEADER]
         print(f"\n## {name}", *lines, sep="\n", flush=True)

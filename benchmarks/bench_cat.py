@@ -1,7 +1,9 @@
 """Adaptive tests by maximum information, and scoring, with each estimator."""
 
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +23,7 @@ from benchmarks.cat_peers import (
 from benchmarks.harness import Row, python_peer, timed
 from psysim.cat.design import AbilityDesign
 from psysim.experiments import cat
+from psysim.irt.bank import Bank
 from psysim.irt.drawn_banks import DrawnBank, draw_bank
 from psysim.irt.estimators import estimate_abilities
 from psysim.irt.settings import Estimation
@@ -64,9 +67,18 @@ def workflow(peer: Row, estimators: list[str], replications: int, start_up: floa
     )
 
 
+def papers_bank() -> Bank:
+    return draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
+
+
+def mirt_eap() -> Row:
+    return against_fastest("", papers_bank(), AbilityDesign(), [mirt(1000)], 100)
+
+
 def headline() -> Iterator[Row]:
-    bank = draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
-    eap = against_fastest("", bank, AbilityDesign(), [mirt(1000)], 100)
+    bank, eap = papers_bank(), mirt_eap()
+    with ProcessPoolExecutor(1, get_context("spawn")) as new_process:
+        fresh = new_process.submit(mirt_eap).result()
     likelihood = [
         mirt(10, "mle"),
         catsim("MaxInfoSelector", count=10),
@@ -81,7 +93,9 @@ def headline() -> Iterator[Row]:
             target={"eap": 100, "wle": None}.get(estimator, 1000),
         )
     start_up = timed_study(["eap"], 2)[0]
-    yield workflow(eap, ["eap"], 4000, start_up)
+    whole = workflow(eap, ["eap"], 4000, start_up)
+    yield whole
+    yield replace(fresh, work="The same, against mirt in a new process", ours=whole.ours)
     yield workflow(mle, ["mle", "map", "nmle"], 1100, start_up)
 
 
@@ -99,7 +113,7 @@ def other_tests() -> Iterator[Row]:
 
 
 def one_steep_item() -> Iterator[Row]:
-    usual = draw_bank(np.random.default_rng(8), DrawnBank(), "3pl", 1.7)
+    usual = papers_bank()
     for estimator in ("eap", "mle", "wle"):
         design = AbilityDesign(estimator=estimator)
         for a in (10, 50):

@@ -5,6 +5,7 @@ import numpy as np
 from psysim.cat.block import Block, Criterion
 from psysim.cat.choice_kernels import (
     OPEN,
+    QUEUED,
     TRIED,
     WITHHELD,
     choose_at_random,
@@ -33,7 +34,8 @@ class Chooser:
         self._one_group = np.zeros(block_size, np.intp)
         self._progressive = "progressive" in design.controls
         self._plain = among == 1 and not self._progressive and not content
-        self._shortlist = np.zeros((TRIED + 1) * (block_size + 1) + item_count, np.uint32)
+        shortlist = np.zeros((TRIED + 1) * (QUEUED + 1) + item_count, np.uint32)
+        self._space = shortlist, np.zeros((5, TRIED * QUEUED)), np.zeros(TRIED * QUEUED)
 
     def choose(self, block: Block, criterion: Criterion | None) -> bool:
         """Put an item at each active examinee's next position; without a criterion, at random.
@@ -46,7 +48,7 @@ class Chooser:
         if self._plain and criterion and criterion.kind == LOGISTIC:
             state = active, block.closed, block.items, block.count
             rule = criterion.values, criterion.theta, *self._bounds(criterion)
-            places = places[: choose_plainly(*state, *rule, self._shortlist, places)]
+            places = places[: choose_plainly(*state, *rule, *self._space, places)]
             if not len(places):
                 return True
         priorities = self._content.priorities(block) if self._content else None

@@ -12,6 +12,7 @@ from psysim.irt.item_kernels import (
     inline,
     item_information,
     lean_kernel,
+    line_up,
     logistic_information,
 )
 from psysim.numerics.hashing import uniform
@@ -21,7 +22,8 @@ OPEN, WITHHELD, CLOSED = range(3)
 # What is maximised: an index into MODELS for Fisher information, or one of these.
 NEARNESS, GIVEN = len(MODELS), len(MODELS) + 1
 
-TRIED = 3
+TRIED = 4
+QUEUED = 64  # examinees at a time, so that their shortlists stay in the first-level cache
 
 
 def rank(bounds: np.ndarray) -> np.ndarray:
@@ -73,6 +75,8 @@ def choose_plainly(
     low: float,
     spacing: float,
     shortlist: np.ndarray,
+    queue: np.ndarray,
+    values: np.ndarray,
     left: np.ndarray,
 ) -> int:
     """Maximum information among logistic items, with hardly a branch to mispredict.
@@ -81,26 +85,35 @@ def choose_plainly(
     rule out the rest, it puts the examinee's place in `left`, for `choose_best`.
     """
     depth, unserved = min(position + TRIED + 1, ranking.shape[1]), 0
-    for place in range(len(active)):
-        row = active[place]
-        keys = ranking[_interval(theta[row], low, spacing, len(ranking) - 1)]
-        state, listed, found = closed[row], shortlist[place * (TRIED + 1) :], np.uint64(0)
-        for index in range(depth):
-            listed[found] = keys[index]  # what spills over is overwritten by the next examinee
-            found += np.uint64(state[np.uint64(keys[index] & mask)] == OPEN)
-        left[place] = found > TRIED
-    for place in range(len(active)):
-        row, listed = active[place], shortlist[place * (TRIED + 1) :]
-        chosen, highest = np.uint64(0), -1.0
-        for slot in range(TRIED):
-            item = np.uint64(listed[slot] & mask)
-            value = logistic_information(parameters, item, theta[row])
-            chosen, highest = (item, value) if value > highest else (chosen, highest)
-        if left[place] and _bound(listed[TRIED], mask) <= highest:
-            items[row, position], closed[row, chosen] = chosen, CLOSED
-        else:
-            left[unserved] = place
-            unserved += 1
+    for first in range(0, len(active), QUEUED):
+        count = min(QUEUED, len(active) - first)
+        for place in range(count):
+            row = np.uint64(active[first + place])
+            keys = ranking[np.uint64(_interval(theta[row], low, spacing, len(ranking) - 1))]
+            state, found = closed[row], np.uint64(place * (TRIED + 1))
+            for index in range(depth):
+                shortlist[found] = keys[index]  # the next examinee overwrites what spills over
+                found += np.uint64(state[np.uint64(keys[index] & mask)] == OPEN)
+            left[first + place] = found > place * (TRIED + 1) + TRIED
+        for place in range(count):
+            ability = theta[np.uint64(active[first + place])]
+            for slot in range(TRIED):
+                item = np.uint64(shortlist[place * (TRIED + 1) + slot] & mask)
+                line_up(parameters, item, ability, queue, place * TRIED + slot)
+        for place in range(count * TRIED):
+            values[place] = logistic_information(queue, place, queue[3, place])
+        for place in range(count):
+            row, best, highest = np.uint64(active[first + place]), 0, -1.0
+            for slot in range(TRIED):
+                value = values[place * TRIED + slot]
+                best, highest = (slot, value) if value > highest else (best, highest)
+            chosen = np.uint64(shortlist[place * (TRIED + 1) + best] & mask)
+            rest = _bound(shortlist[place * (TRIED + 1) + TRIED], mask)
+            if left[first + place] and rest <= highest:
+                items[row, position], closed[row, chosen] = chosen, CLOSED
+            else:
+                left[unserved] = first + place
+                unserved += 1
     return unserved
 
 

@@ -45,6 +45,17 @@ def logistic_information(parameters: np.ndarray, item: int, theta: float) -> flo
     return rise * rise / (whole * whole * (d + c * odds) * (1 - d + (1 - c) * odds))
 
 
+@inline
+def line_up(parameters: np.ndarray, item: int, theta: float, queue: np.ndarray, place: int) -> None:
+    """Copy a logistic item into a column of `queue`, with θ in row 3, which it does not need.
+
+    A loop over the queue then vectorises, as one over scattered items would not.
+    """
+    queue[0, place], queue[1, place] = parameters[0, item], parameters[1, item]
+    queue[2, place], queue[4, place] = parameters[2, item], parameters[4, item]
+    queue[3, place] = theta
+
+
 @helper(_nrt=False)
 def _graded_at_least(parameters: np.ndarray, item: int, theta: float, score: int) -> float:
     return 1 / (1 + exp(parameters[0, item] * (parameters[3 + score, item] - theta)))
