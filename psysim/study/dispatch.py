@@ -28,6 +28,11 @@ FAILURES_TO_STOP = 30  # with no success at all
 PIECES_TO_SAMPLE = 100  # or all of them, before it is concluded that none works
 LOSSES_TO_STOP = 50  # of tasks, for each thread, with none finished in between
 
+_LOST = (
+    "lost the connection to the scheduler. Finished replications are kept: run the same command "
+    "again."
+)
+
 
 class Dispatcher:
     def __init__(
@@ -70,6 +75,10 @@ class Dispatcher:
                 hopeless = self._ledger.failed >= FAILURES_TO_STOP and self._to_sample <= 0
                 if hopeless and not self._any_success:
                     return
+        except Exception:
+            if self._client.status != "running":
+                raise RunError(_LOST) from None
+            raise
         finally:
             for task, _ in self._running.values():
                 task.release()
@@ -169,14 +178,13 @@ class Dispatcher:
 
     def _ask_for_threads(self) -> int:
         for pause in (0.1, 1, 0):  # one broken connection is not a lost scheduler
-            # While it reconnects, the client has no scheduler attribute to ask.
-            with suppress(OSError, AttributeError, CancelledError):
+            if self._client.status in ("closing", "closed"):
+                break
+            # A client that is reconnecting or giving up raises errors of many kinds.
+            with suppress(Exception):
                 return sum(self._client.nthreads(callback_timeout=30).values())
             time.sleep(pause)
-        raise RunError(
-            "lost the connection to the scheduler. Finished replications are kept: run the same "
-            "command again."
-        )
+        raise RunError(_LOST)
 
 
 class _Opaque(tuple[Piece, ...]):
