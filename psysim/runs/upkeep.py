@@ -1,6 +1,5 @@
 """Looking at the cache without computing: what a run would do, and what can be freed."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -28,14 +27,13 @@ class Plan(NamedTuple):
 def plan(config: Config) -> list[Plan]:
     studies = [load_study(file, config.state) for file in find_studies(config.studies).values()]
     with closing(Cache(config.state / CACHE, writable=False)) as cache:
-        return [row for study in studies for row in _plan(study, cache, config.state)]
+        return [_plan(study, cache, config.state) for study in studies]
 
 
-def _plan(study: Study, cache: Cache, state: Path) -> Iterator[Plan]:
+def _plan(study: Study, cache: Cache, state: Path) -> Plan:
     ledger, name = first_ledger(study, cache), study.name
     if is_current(state, study.file, "simulate") and not study.spec.precision:
-        yield Plan(name, 0, ledger.wanted, "up to date")
-        return
+        return Plan(name, 0, ledger.wanted, "up to date")
     precision = study.spec.precision
     if precision and ledger.reused == ledger.wanted:
         ledger, precision = ledger_after(ledger, cache), None
@@ -45,7 +43,7 @@ def _plan(study: Study, cache: Cache, state: Path) -> Iterator[Plan]:
         why.append(f"a pilot, which picks {precision.least:,} to {precision.greatest:,} a cell")
     if study.files.promised:
         why.append(f"{len(study.files.promised)} files to retrieve first")
-    yield Plan(name, ledger.wanted - ledger.reused, ledger.reused, "; ".join(why) or "all cached")
+    return Plan(name, ledger.wanted - ledger.reused, ledger.reused, "; ".join(why) or "all cached")
 
 
 def clean(config: Config) -> str:

@@ -38,6 +38,7 @@ class Dispatcher:
     def __init__(
         self,
         ledger: Ledger,
+        pieces: list[Piece],
         cache: Cache,
         cluster: Cluster,
         stop: threading.Event,
@@ -45,7 +46,6 @@ class Dispatcher:
     ) -> None:
         self._ledger, self._cache, self._cluster = ledger, cache, cluster
         self._stop, self._say = stop, say
-        pieces = ledger.missing()
         self._to_sample = min(len(pieces), PIECES_TO_SAMPLE)
         self._backlog = Backlog(pieces)
         self._running: dict[Future, tuple[distributed.Future, list[Piece]]] = {}

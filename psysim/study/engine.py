@@ -52,8 +52,10 @@ def simulate(
         if missing:
             from psysim.study.dispatch import Dispatcher
 
-            with display.bar(name, sum(piece.size for piece in ledger.missing())) as advance:
-                Dispatcher(ledger, cache, cluster(), stop, display.say).run(advance, meanwhile)
+            pieces = ledger.missing()
+            with display.bar(name, sum(piece.size for piece in pieces)) as advance:
+                dispatcher = Dispatcher(ledger, pieces, cache, cluster(), stop, display.say)
+                dispatcher.run(advance, meanwhile)
         if not ledger.finished:
             raise RunError(
                 f"{name}: stopped, as all of the {ledger.failed:,} replications tried failed.\n"
