@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psysim.cdm.decision import Decision
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.models.hierarchy import Hierarchy
@@ -29,6 +30,7 @@ class Specification:
     em: EmOptions
     sampling: Sampling
     random_ties: bool  # otherwise a tie goes to the first profile
+    decision: Decision | None = None  # None leaves it to `decision_for`
     interactive: bool = False  # whether a user waits: then use every core, and show progress
 
 
