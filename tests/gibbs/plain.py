@@ -1,12 +1,12 @@
 """Slow, plain statements of the priors, and small simulated data sets."""
 
 import numpy as np
-from scipy.special import comb, expit, ndtr
+from scipy.special import comb, expit, ndtr, ndtri
 
 from psysim.cdm.data.populations import Population, draw_profiles
 from psysim.cdm.data.random_items import draw_probabilities
 from psysim.cdm.data.random_q import DrawnQ, draw_q
-from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites, ready
+from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites, ready, supported
 from psysim.cdm.models.items import DiagnosticItems, GroupLayout
 from psysim.cdm.models.profiles import all_profiles
 
@@ -44,6 +44,35 @@ def step_prior(rng, model, width, sampling, tries):
     return ndtr(eta)
 
 
+def correlated_prior(rng, sampling, draws, count):
+    """Return draws of the probits of the prevalences, and of the correlation matrix."""
+    weight = np.exp(rng.uniform(*np.log(sampling.correlation_weight), (draws, 1, 1)))
+    target = np.where(np.eye(count), 1, rng.uniform(0, 0.95, (draws, 1, 1)))
+    bartlett = np.tril(rng.normal(size=target.shape), -1)
+    bartlett += np.eye(count) * rng.chisquare(weight + count - 1 - np.arange(count)) ** 0.5
+    root = np.linalg.cholesky(np.linalg.inv(weight * target)) @ bartlett
+    covariance = np.linalg.inv(root @ root.swapaxes(1, 2))
+    shape, rate = sampling.latent_spread_prior
+    centre = rng.normal(*sampling.latent_mean_prior, (draws, 1))
+    means = rng.normal(centre, rng.gamma(shape, 1 / rate, (draws, 1)) ** -0.5, (draws, count))
+    sd = np.diagonal(covariance, 0, 1, 2) ** 0.5
+    return means / sd, covariance / sd[:, None] / sd[..., None]
+
+
+def orthants(thresholds, correlations):
+    """Return draws × the chances of the eight profiles of three attributes (Genz, 1992)."""
+    root, nodes = np.linalg.cholesky(correlations)[..., None, None], (np.arange(8) + 0.5) / 8
+    t, table = thresholds[..., None, None], []
+    for signs in 2 * all_profiles(3) - 1:
+        first = ndtr(signs[0] * t[:, 0])
+        x = -signs[0] * ndtri(1e-30 + first * nodes[:, None])
+        second = ndtr(signs[1] * (t[:, 1] + root[:, 1, 0] * x) / root[:, 1, 1])
+        y = -signs[1] * ndtri(1e-30 + second * nodes)
+        third = ndtr(signs[2] * (t[:, 2] + root[:, 2, 0] * x + root[:, 2, 1] * y) / root[:, 2, 2])
+        table.append((first * second * third).mean((1, 2)))
+    return np.transpose(table)
+
+
 def population_prior(rng, q, sampling, hierarchy, draws):
     """Return the allowed profiles, draws of their proportions, and of the named parameters."""
     needs = prerequisites(hierarchy, q.attributes)
@@ -52,6 +81,13 @@ def population_prior(rng, q, sampling, hierarchy, draws):
         proportions = rng.dirichlet(np.full(len(profiles), sampling.delta), draws)
         return profiles, proportions, {"prevalence": proportions @ profiles}
     shape = draws, len(q.attributes)
+    if sampling.prior_in_use == "correlated":
+        thresholds, correlations = correlated_prior(rng, sampling, *shape)
+        cells = orthants(thresholds, correlations)
+        shown_as = supported(all_profiles(3), needs)
+        proportions = cells @ (shown_as[:, None] == profiles).all(2)
+        pairs = correlations[:, *np.triu_indices(3, 1)]
+        return profiles, proportions, {"prevalence": proportions @ profiles, "correlation": pairs}
     slopes = rng.normal(*sampling.trait_slope_prior, 4 * np.prod(shape))
     slopes = slopes[slopes > 0][: np.prod(shape)].reshape(shape)
     intercepts = rng.normal(*sampling.trait_intercept_prior, shape)

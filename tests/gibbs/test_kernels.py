@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import digamma, expit, logsumexp, polygamma, softmax
 
-from psysim.cdm.gibbs import trait, variates, words
+from psysim.cdm.gibbs import normal, trait, variates, words
 from psysim.cdm.gibbs.chain import Chain
 from psysim.cdm.gibbs.guess_slip import GuessSlip
 from psysim.cdm.gibbs.higher_order import _log_marginal
@@ -75,10 +75,10 @@ def test_tally(case):
 @given(cases(most_attributes=10))
 def test_simultaneous_weights(case):
     layout, scores, _, passing = case
-    sampling = Sampling(sampler="simultaneous")
+    sampling = Sampling(sampler="simultaneous", prior="higher-order")
     chain = Chain(prepare(scores[:1], layout.q, layout.model, sampling), np.random.default_rng(0))
     chain.prior.traits[:] = 0.7
-    chain.sweeper.sweep(np.log([1 - passing, passing]), False)
+    chain.sweeper.sweep(np.log([1 - passing, passing]), False, False)
     profiles = all_profiles(len(layout.q.attributes))
     _, slopes, intercepts = chain.prior.parameters
     logs = log_likelihood(layout, scores[[0] * len(profiles)], profiles, passing)
@@ -114,6 +114,22 @@ def test_exp():
     assert values / expected == pytest.approx(1, abs=6e-6)
 
 
+@numba.njit
+def normal_functions(points, masses):
+    for row in range(len(points)):
+        lanes.store(points, row, normal.tails(lanes.load(points, row))[0])
+        lanes.store(masses, row, normal.quantiles(lanes.load(masses, row)))
+
+
+def test_normal_tails_and_quantiles():
+    points = np.linspace(-9, 9, 6400, dtype=np.float32).reshape(-1, 64)
+    masses = expit(np.linspace(-60, 15, 6400)).astype(np.float32).reshape(-1, 64)
+    below, quantiles = stats.norm.cdf(points.astype(float)), stats.norm.ppf(masses.astype(float))
+    normal_functions(points, masses)
+    assert points / below == pytest.approx(1, abs=1e-5)
+    assert masses == pytest.approx(quantiles, abs=1e-5)
+
+
 log_marginal = numba.njit(lambda *arguments: _log_marginal(*arguments))
 
 
@@ -131,12 +147,13 @@ def test_log_marginal(size, a, b):
 def test_traits_follow_their_conditional(attributes, steepest, share):
     rng, persons = np.random.default_rng(attributes), 20_001
     q = QMatrix.of(np.eye(attributes))
-    chain = Chain(prepare(np.zeros((persons, attributes), np.int8), q, "dina", Sampling()), rng)
+    scores, sampling = np.zeros((persons, attributes), np.int8), Sampling(prior="higher-order")
+    chain = Chain(prepare(scores, q, "dina", sampling), rng)
     profile = rng.random(attributes) < share
     chain.examinees.mastered[:] = words.to_words(np.tile(profile[:, None], persons))
     slopes, intercepts = rng.uniform(0, steepest, attributes), rng.normal(0, 2, attributes)
     chain.prior.parameters[1:] = slopes, intercepts
-    chain.prior.update(False)
+    chain.prior.update(False, False)
 
     nodes = trait.new_grid(attributes)[trait.NODE]
     logits = nodes[:, None] * slopes + intercepts
@@ -194,8 +211,8 @@ def test_item_draws_match_quadrature_even_against_the_constraint(kind, counts):
     sampling = Sampling(baseline_prior=(0, 1), main_effect_prior=(0, 1.5))
     persons = [counts.sum()] if kind is Probit else []
     items, draws = kind(layout, sampling, np.random.default_rng(6), *persons), []
-    for _ in range(20_000):
-        items.update(counts)
+    for turn in range(20_000):
+        items.update(counts, reflected=turn % 4 > 0)
         draws.append(items.probabilities.copy())
     draws = np.array(draws[200:])
     assert (draws[:, 0] <= draws[:, 1]).all()

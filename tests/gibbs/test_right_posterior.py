@@ -24,9 +24,12 @@ PRIORS = {
     "baseline_prior": (-0.8, 0.6),
     "main_effect_prior": (0.9, 0.8),
     "interaction_prior": (0.1, 0.5),
-    "trait_slope_prior": (1, 1.2),
-    "trait_intercept_prior": (-0.4, 1.1),
+    "correlation_weight": (2, 30),
+    "latent_mean_prior": (-0.3, 0.5),
+    "latent_spread_prior": (4, 1),
 }
+CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 15_000}
+TRAIT = {"trait_slope_prior": (1, 1.2), "trait_intercept_prior": (-0.4, 1.1)}
 
 
 def errors(draws):
@@ -64,16 +67,20 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
     "model, settings, hierarchy",
     [
         ("dina", {}, None),
+        ("dina", TRAIT, None),
         ("dina", {"delta": 0.3}, None),
-        ("dina", {}, "convergent"),
-        ("dino", {}, None),
+        ("dina", CORRELATED, "convergent"),
+        ("dina", TRAIT, "convergent"),
+        ("dino", TRAIT | {"accelerate": False}, None),
         ("gdina", {}, ((3, 1), (2, 1))),
-        ("dino", {"iterations": 30_000}, "divergent"),
+        ("gdina", TRAIT, ((3, 1), (2, 1))),
+        ("dino", CORRELATED | {"iterations": 30_000}, "divergent"),
+        ("dino", TRAIT | {"iterations": 30_000}, "divergent"),
         ("dino", {"delta": 1, "iterations": 15_000}, "divergent"),
         ("gdina", {}, None),
-        ("gdina", {"delta": 1, "shrink_from": 2, "shrinkage_prior": (2, 0.3)}, None),
+        ("gdina", {"delta": 1, "shrink_from": 2, "shrinkage_prior": (2, 0.3), **LONG}, None),
         ("gdina", {"delta": 0.3, "coefficient_prior": "truncated-normal"}, None),
-        ("gdina", {"delta": 0.5, "coefficient_prior": "normal"}, "linear"),
+        ("gdina", {"delta": 0.5, "coefficient_prior": "normal", **LONG}, "linear"),
     ],
 )
 def test_both_samplers_match_enumeration(model, settings, hierarchy):
@@ -93,9 +100,11 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
     "model, settings, hierarchy",
     [
         ("dina", {}, None),
-        ("dina", {}, ((3, 1), (3, 2))),
+        ("gdina", CORRELATED, ((3, 1), (3, 2))),
+        ("dina", TRAIT, None),
+        ("dina", TRAIT, ((3, 1), (3, 2))),
         ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}, None),
-        ("gdina", {"sampler": "simultaneous"}, None),
+        ("gdina", TRAIT | {"sampler": "simultaneous"}, None),
         ("dino", {"sampler": "simultaneous", "delta": 2}, None),
     ],
 )
@@ -110,7 +119,7 @@ def test_joint_distribution(model, settings, hierarchy):
     asked = to_words(given)
     for _ in range(25_000):
         chain.step()
-        draws.append(np.concatenate([chain.prior.parameters.ravel(), chain.items.probabilities]))
+        draws.append(np.concatenate([*chain.prior.variables().values(), chain.items.probabilities]))
         octets = chain.examinees.mastered.view(np.uint8)
         profiles = np.unpackbits(octets, axis=1, bitorder="little").view(bool).T
         passed = rng.random((128, len(given))) < chain.items.probabilities[layout.index(profiles)]

@@ -127,7 +127,7 @@ def test_large_data_leave_their_start_behind_quickly(model):
     posterior = fit(scores, items.q, model, iterations=600, chains=1)
     assert posterior.items.probability == pytest.approx(items.probability, abs=0.03)
     assert posterior.prevalence == pytest.approx(truth.mean(0), abs=0.01)
-    assert (posterior.population_draws["trait_slope"].std(1) > 0.001).all()
+    assert (posterior.population_draws["correlation"].std(1) > 0.001).all()
 
 
 @pytest.mark.parametrize("truth", ["dina", "acdm", "gdina"])
@@ -167,9 +167,9 @@ def test_chains_go_on_until_they_have_converged():
 
 
 def test_the_limit_falls_with_the_size_of_the_data():
-    assert lengths(Sampling(), 2000) == [1000, 3000, 9000, 27_000, 81_000]
-    assert lengths(Sampling(), 10**6) == [1000, 3000]
-    assert lengths(Sampling(max_iterations=5000), 10**6) == [1666, 5000]
+    assert lengths(Sampling(), 2000)[-3:] == [45_300, 64_000, 81_000]
+    assert lengths(Sampling(), 10**6) == [1000, 1400, 2000, 2800, 3000]
+    assert lengths(Sampling(max_iterations=1500), 10**6) == [1000, 1400, 1500]
     assert lengths(Sampling(iterations=50), 10) == [50]
 
 

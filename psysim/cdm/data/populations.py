@@ -15,7 +15,7 @@ from psysim.cdm.models.hierarchy import (
     prerequisites,
     supported,
 )
-from psysim.cdm.models.links import logistic
+from psysim.cdm.models.links import Curve, logistic
 from psysim.cdm.models.profiles import all_profiles, pack
 from psysim.protocol import Settings
 from psysim.protocol.conditions import When
@@ -185,20 +185,29 @@ def _as_mixture(population: Population, count: int) -> tuple[np.ndarray, np.ndar
     if population.kind == "higher-order":
         return _given_trait(population, count, traits), weights
 
+    chances, factors = normal_mixture(
+        _thresholds(population, count), _correlations(population, count)
+    )
+    if factors <= 1:
+        return chances(traits[:, None][:, :factors]), weights
+    from scipy.stats import qmc
+
+    points = qmc.MultivariateNormalQMC(np.zeros(factors), rng=0).random(1 << 13)
+    return chances(points), np.full(len(points), 1 / len(points))
+
+
+def normal_mixture(thresholds: np.ndarray, correlations: np.ndarray) -> tuple[Curve, int]:
+    """Return the chances of mastery as a function of standard normal factors, and their number.
+
+    The least eigenvalue is noise of each attribute's own; the rest comes from common factors.
+    """
     from scipy.special import ndtr
 
-    # The least eigenvalue is noise of each attribute's own; the rest comes from common factors.
-    values, vectors = np.linalg.eigh(_correlations(population, count))
+    values, vectors = np.linalg.eigh(correlations)
     common = values - values[0] > 1e-9
     loadings = vectors[:, common] * np.sqrt(values[common] - values[0])
-    factors = traits[:, None][:, : common.sum()]
-    if common.sum() > 1:
-        from scipy.stats import qmc
-
-        factors = qmc.MultivariateNormalQMC(np.zeros(common.sum()), rng=0).random(1 << 13)
-        weights = np.full(len(factors), 1 / len(factors))
-    margins = _thresholds(population, count) - factors @ loadings.T
-    return ndtr(margins / np.sqrt(values[0])), weights
+    noise = np.sqrt(values[0])
+    return lambda points: ndtr((thresholds - points @ loadings.T) / noise), int(common.sum())
 
 
 def _prevalences(population: Population, count: int) -> np.ndarray:

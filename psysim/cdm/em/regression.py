@@ -3,7 +3,8 @@
 import numpy as np
 
 from psysim.cdm.models.links import Link
-from psysim.numerics.jit import VECTORISE, helper, kernel
+from psysim.numerics.jit import helper, kernel
+from psysim.numerics.triangular import cholesky, dot, solve, solve_transposed
 
 RIDGE = 1e-6  # holds a coefficient still where no data bear on it; it grows with the information
 _SLACK = 1e-12
@@ -75,19 +76,17 @@ def _score(
             residual[group] = (passes[row, group] - trials * chance) * weight
             precision[group] = trials * slope[row, group] * weight
         for term in range(terms):
-            step[term] = _dot(design[term], residual, groups)
+            step[term] = dot(design[term], residual, groups)
             for group in range(groups):
                 weighted[group] = design[term, group] * precision[group]
             for other in range(term + 1):
-                root[term, other] = _dot(weighted, design[other], groups)
+                root[term, other] = dot(weighted, design[other], groups)
             largest = max(largest, root[term, term])
         for term in range(terms):
             root[term, term] += RIDGE * (1 + largest)
-            for other in range(term + 1):
-                rest = root[term, other] - _dot(root[term], root[other], other)
-                root[term, other] = rest**0.5 if other == term else rest / root[other, other]
-        _solve(root, step, terms)
-        _solve_transposed(root, step, terms)
+        cholesky(root)
+        solve(root, step, terms)
+        solve_transposed(root, step, terms)
         for term in range(terms):
             step[term] += coefficients[row, term]
     _project(steps, roots, constraints, floors)
@@ -126,11 +125,11 @@ def _project(
                     break
                 for term in range(terms):
                     normals[binding, term] = constraints[term, worst]
-                _solve(root, normals[binding], terms)
+                solve(root, normals[binding], terms)
             length = _orthogonalise(normals, basis, triangle, binding)
             for slot in range(binding):
                 shift[slot] = triangle[binding, slot]
-            _solve_transposed(triangle, shift, binding)
+            solve_transposed(triangle, shift, binding)
             distance, freed = shortfall / length**2, -1
             for slot in range(binding):
                 if shift[slot] > 0 and multipliers[slot] < distance * shift[slot]:
@@ -139,7 +138,7 @@ def _project(
                 break
             for term in range(terms):
                 move[term] = distance * length * basis[binding, term]
-            _solve_transposed(root, move, terms)
+            solve_transposed(root, move, terms)
             for term in range(terms):
                 own[term] += move[term]
             for slot in range(binding):
@@ -187,35 +186,13 @@ def _orthogonalise(
         rest[term], triangle[slot, term] = normals[slot, term], 0.0
     for _ in range(2):
         for earlier in range(slot):
-            along = _dot(basis[earlier], rest, terms)
+            along = dot(basis[earlier], rest, terms)
             triangle[slot, earlier] += along
             for term in range(terms):
                 rest[term] -= along * basis[earlier, term]
-    square = _dot(rest, rest, terms)
-    length = square**0.5 if square > 1e-20 * _dot(normals[slot], normals[slot], terms) else 0.0
+    square = dot(rest, rest, terms)
+    length = square**0.5 if square > 1e-20 * dot(normals[slot], normals[slot], terms) else 0.0
     for term in range(terms):
         rest[term] = rest[term] / length if length else 0.0
     triangle[slot, slot] = length
     return length
-
-
-@helper(_nrt=False, fastmath=VECTORISE)
-def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
-    total = 0.0
-    for entry in range(count):
-        total += left[entry] * right[entry]
-    return total
-
-
-@helper(_nrt=False)
-def _solve(lower: np.ndarray, vector: np.ndarray, count: int) -> None:
-    for row in range(count):
-        vector[row] = (vector[row] - _dot(lower[row], vector, row)) / lower[row, row]
-
-
-@helper(_nrt=False)
-def _solve_transposed(lower: np.ndarray, vector: np.ndarray, count: int) -> None:
-    for row in range(count - 1, -1, -1):
-        vector[row] /= lower[row, row]
-        for earlier in range(row):
-            vector[earlier] -= lower[row, earlier] * vector[row]

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from typing import Any
 
 import numpy as np
 
+from psysim.cdm.gibbs.correlated import Correlated
 from psysim.cdm.gibbs.dirichlet import Dirichlet
 from psysim.cdm.gibbs.guess_slip import GuessSlip
 from psysim.cdm.gibbs.higher_order import HigherOrder
@@ -19,16 +21,17 @@ from psysim.cdm.models.items import GroupLayout
 from psysim.cdm.models.profiles import unpack
 
 MOST_DRAWS = 1000  # kept from one chain: a longer one is thinned
-JOINT_LIMIT = 12  # with up to this many attributes, profiles are listed
+_PLAIN_SHARE = 1 / 8  # of an accelerated chain's iterations; the others are reflections
 _TEMPERED = 100  # the iterations over which the likelihood gets its full weight
 _FIRST_ANSWERS = 20  # at the start, an attribute's answers weigh as much as so many at most
-_POPULATION_DRAWS = 100  # of the kept draws, those that describe the population
-_NEW_PROFILES = 50  # drawn at each of them, past JOINT_LIMIT
+_POPULATION_DRAWS = 100  # those that describe the population
+_NEW_PROFILES = 50  # drawn at each of them, where profiles are not listed
+_PROFILE_BYTES, _LEAST_PROFILE_DRAWS = 1 << 23, 16  # for the draws of everybody's profile
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What all chains share. `delta` is None under the higher-order prior."""
+    """What all chains share. `delta` is None unless the prior is Dirichlet."""
 
     answers: PackedAnswers
     persons: int
@@ -36,6 +39,7 @@ class Problem:
     prerequisites: np.ndarray
     sampling: Sampling
     delta: float | None
+    lists_profiles: bool
 
     @cached_property
     def first_weight(self) -> float:
@@ -49,12 +53,25 @@ class Problem:
         return _FIRST_ANSWERS / max(for_an_attribute, _FIRST_ANSWERS)
 
 
-class Chain:
-    """A chain from a random start. Its summaries are of the iterations that it last kept."""
+class Thinned(dict[int, Any]):
+    """At most so many evenly spaced draws, by iteration, from a stretch that may move on."""
 
-    draws: np.ndarray  # draws × (the cells' probabilities, then the prevalences)
-    population_draws: np.ndarray  # draws × prior.names × attributes
-    populations: list[np.ndarray]  # proportions of all profiles or, past JOINT_LIMIT, new profiles
+    def __init__(self, most: int) -> None:
+        self._most, self._stride, self._start = most, 0, 0
+
+    def cover(self, start: int, end: int) -> None:
+        self._start, self._stride = start, self._stride or ceil((end - start) / self._most)
+        while end - start > self._most * self._stride:
+            self._stride *= 2
+        for iteration in [each for each in self if not self.wants(each)]:
+            del self[iteration]
+
+    def wants(self, iteration: int) -> bool:
+        return iteration > self._start and iteration % self._stride == 0
+
+
+class Chain:
+    """A chain from a random start, and what it keeps of its iterations."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         answers, layout, sampling = problem.answers, problem.layout, problem.sampling
@@ -70,60 +87,70 @@ class Chain:
             if layout.has_gate
             else Probit(layout, sampling, rng, problem.persons)
         )
-        self.prior = (
-            HigherOrder(answers, examinees, problem.prerequisites, sampling, rng)
-            if problem.delta is None
-            else Dirichlet(answers, examinees, profiles, problem.prerequisites, problem.delta, rng)
-        )
+        links = problem.prerequisites
+        self.prior: Correlated | HigherOrder | Dirichlet
+        if problem.delta is not None:
+            self.prior = Dirichlet(answers, examinees, profiles, links, problem.delta, rng)
+        elif sampling.prior_in_use == "higher-order":
+            self.prior = HigherOrder(answers, examinees, links, sampling, rng)
+        else:
+            self.prior = Correlated(answers, examinees, problem.persons, links, sampling, rng)
         self.sweeper = (
             self.prior
             if sampling.sampler == "sequential"
             else Simultaneous(answers, examinees, layout, self.prior, rng)
         )
         self._counts = np.zeros((2, layout.size), np.int64)
+        self.draws = Thinned(MOST_DRAWS)  # the items' probabilities, and the prior's variables
+        self.populations = Thinned(_POPULATION_DRAWS)  # all profiles' proportions, or new profiles
+        fitting = _PROFILE_BYTES // examinees.mastered.nbytes
+        self.profiles = Thinned(min(max(fitting, _LEAST_PROFILE_DRAWS), MOST_DRAWS))
+        self._mastery_weight = 0.0
 
     def step(self, tempering: float = 0, kept: bool = False) -> None:
         """Take one iteration. It is exact once `tempering` has fallen from 1 to 0."""
         log_chance = self.items.log_chance
         if tempering:
             log_chance = log_chance * self.problem.first_weight**tempering
-        self.sweeper.sweep(log_chance, kept)
+        accelerated = self.problem.sampling.accelerate and not tempering
+        reflected = accelerated and self.rng.random() > _PLAIN_SHARE
+        self.sweeper.sweep(log_chance, kept, reflected)
         count_answers(self.problem.answers, self.examinees, self._counts)
-        self.items.update(self._counts)
-        self.prior.update(warming_up=tempering > 0)
+        self.items.update(self._counts, reflected)
+        self.prior.update(tempering > 0, reflected)
         self.iterations += 1
 
     def run(self, length: int, go_on: Callable[[], bool]) -> None:
-        """Go on to `length` iterations in all, and keep those past the first third.
-
-        `go_on` is asked before each iteration.
-        """
-        usable = length - max(self.iterations, length // 3)
-        thinning = ceil(usable / MOST_DRAWS)
-        kept = range(length, length - usable, -thinning)[::-1]
-        cells, attributes = self.problem.layout.size, len(self.problem.prerequisites)
-        self.draws = np.empty((len(kept), cells + attributes))
-        self.population_draws = np.empty((len(kept), *self.prior.parameters.shape))
-        self.populations = []
-        self.examinees.mastery[:] = 0
-        tempered, stride = min(_TEMPERED, length // 3), ceil(len(kept) / _POPULATION_DRAWS)
-        for draw, iteration in enumerate(kept):
-            while self.iterations < iteration:
-                if not go_on():
-                    return
-                tempering = max(0, 1 - self.iterations / tempered)
-                self.step(tempering, kept=self.iterations + 1 == iteration)
-            self.draws[draw, :cells] = self.items.probabilities
-            self.population_draws[draw] = self.prior.parameters
-            if draw % stride == 0:
-                self.populations.append(
+        """Go on to `length` iterations in all. `go_on` is asked before each."""
+        discarded = length // (3 if self.problem.sampling.iterations else 5)
+        for record in self.draws, self.populations, self.profiles:
+            record.cover(discarded, length)
+        # A sum cannot shed its first draws, so their weight falls as the chain grows.
+        fading = (self.iterations / length) ** 2
+        self.examinees.mastery[:] *= fading
+        self._mastery_weight *= fading
+        tempered = min(_TEMPERED, discarded)
+        while self.iterations < length and go_on():
+            now = self.iterations + 1
+            self.step(max(0, 1 - self.iterations / tempered), kept := self.draws.wants(now))
+            if kept:
+                self.draws[now] = self.items.probabilities.copy(), self.prior.variables()
+                self._mastery_weight += 1
+            if self.populations.wants(now):
+                self.populations[now] = (
                     self.prior.proportions()
-                    if attributes <= JOINT_LIMIT
+                    if self.problem.lists_profiles
                     else self.prior.new_profiles(_NEW_PROFILES, self.rng)
                 )
-        self.draws[:, cells:] = self.population_draws[:, self.prior.names.index("prevalence")]
+            if self.profiles.wants(now):
+                self.profiles[now] = self.examinees.mastered.copy()
 
-    def mastery_sums(self) -> np.ndarray:
-        """Return attributes × persons: the chances of mastery, summed over the kept draws."""
-        attributes = len(self.problem.prerequisites)
-        return self.examinees.mastery.reshape(attributes, -1)[:, : self.problem.persons]
+    def judged_draws(self) -> np.ndarray:
+        """Return draws × (the items' probabilities, then the prevalences)."""
+        items, variables = zip(*self.draws.values(), strict=True)
+        return np.hstack([items, [each["prevalence"] for each in variables]])
+
+    def mastery(self) -> np.ndarray:
+        """Return persons × attributes: the mean conditional chances of mastery."""
+        sums = self.examinees.mastery.reshape(len(self.problem.prerequisites), -1)
+        return sums[:, : self.problem.persons].T / self._mastery_weight

@@ -10,6 +10,7 @@ from arviz_stats.base import array_stats
 
 RHAT_LIMIT = 1.01
 LEAST_ESS = 400
+_SUSPECTS = 6
 
 
 def _by_parameter(statistic: Callable[..., Any], draws: np.ndarray, **options: Any) -> np.ndarray:
@@ -48,7 +49,8 @@ class Convergence:
 
     @cached_property
     def sample_sizes(self) -> np.ndarray:
-        return bulk_ess(self.draws)
+        """The lesser of each parameter's bulk and tail effective sample sizes."""
+        return np.fmin(bulk_ess(self.draws), tail_ess(self.draws))
 
     @property
     def rhat(self) -> float:
@@ -58,8 +60,15 @@ class Convergence:
     def ess(self) -> float:
         return float(np.nanmin(self.sample_sizes))
 
-    @property
+    @cached_property
     def converged(self) -> bool:
+        """Ranking every parameter's draws is slow, so the likeliest to fail are judged first."""
+        if self.draws.shape[2] > _SUSPECTS:
+            parts = np.array_split(self.draws, 4, axis=1)
+            drift = np.var([part.mean(axis=1) for part in parts], axis=(0, 1))
+            suspects = np.argsort(drift / (self.draws.var(axis=(0, 1)) + 1e-300))[-_SUSPECTS:]
+            if not Convergence(self.draws[..., suspects], self.iterations).converged:
+                return False
         return self.rhat <= RHAT_LIMIT and self.ess >= LEAST_ESS
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 
 from psysim.cdm.gibbs.hierarchy import ONE, constraints_on, pack_links
 from psysim.cdm.gibbs.likelihood import PackedAnswers, PackedProfiles, add_mastery, log_ratio
-from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
+from psysim.cdm.gibbs.variates import odds_factor
 from psysim.cdm.gibbs.words import NO_ONE, WIDTH, count, exp, inline, lane_kernel, where
 from psysim.cdm.models.hierarchy import AllowedProfiles, allowed_profiles
 from psysim.cdm.models.profiles import pack, unpack
@@ -25,8 +25,6 @@ _COUNTS_A_PERSON = 32  # up to here, a count for every profile is no larger than
 class Dirichlet:
     """One chain's profiles as codes, and how many examinees have each."""
 
-    names = ("prevalence",)
-
     def __init__(
         self,
         answers: PackedAnswers,
@@ -37,12 +35,11 @@ class Dirichlet:
         rng: np.random.Generator,
     ) -> None:
         persons, attributes = profiles.shape
-        self.parameters = np.zeros((1, attributes))
         self.codes, self.delta = np.array(pack(profiles)), delta
         self._answers, self._examinees, self._prerequisites = answers, examinees, prerequisites
         self._links = pack_links(prerequisites)
         self._pseudo_counts = delta * _profiles_by_mastery(prerequisites)
-        self._stream = new_stream(rng)
+        self._rng = rng
         if 2**attributes <= _COUNTS_A_PERSON * persons:
             self._keys, self._places = np.zeros(0, np.uint64), np.zeros(0, np.uint32)
             self._counts = np.bincount(self.codes.view(int), minlength=2**attributes).astype("i4")
@@ -57,16 +54,18 @@ class Dirichlet:
         """The codes of the allowed profiles."""
         return pack(allowed_profiles(self._prerequisites)).astype(int)
 
-    def update(self, warming_up: bool) -> None:
-        _draw_prevalences(
-            self._examinees.mastered,
-            len(self.codes),
-            self._pseudo_counts,
-            self._stream,
-            self.parameters,
-        )
+    def update(self, warming_up: bool, reflected: bool) -> None:
+        """With π integrated out, there is nothing to update."""
 
-    def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
+    def variables(self) -> dict[str, np.ndarray]:
+        """Draw each attribute's sum of π over the profiles that hold it, which has a Beta law."""
+        masters = np.bitwise_count(self._examinees.mastered).sum(axis=1, dtype=int)
+        lacking, holding = self._pseudo_counts.T
+        return {
+            "prevalence": self._rng.beta(holding + masters, lacking + len(self.codes) - masters)
+        }
+
+    def sweep(self, log_chance: np.ndarray, kept: bool, reflected: bool) -> None:
         _sweep(
             self._answers,
             self._examinees,
@@ -79,6 +78,7 @@ class Dirichlet:
             self._places,
             self._scratch,
             kept,
+            reflected,
         )
 
     def proportions(self) -> np.ndarray:
@@ -104,24 +104,6 @@ def _profiles_by_mastery(prerequisites: np.ndarray) -> np.ndarray:
     holding = [AllowedProfiles(prerequisites[rest][:, rest]).count() for rest in unsettled]
     total = AllowedProfiles(prerequisites).count()
     return np.array([(total - held, held) for held in holding], float)
-
-
-@lane_kernel
-def _draw_prevalences(
-    mastered: np.ndarray,
-    persons: int,
-    pseudo_counts: np.ndarray,
-    stream: np.ndarray,
-    parameters: np.ndarray,
-) -> None:
-    """Draw each attribute's sum of π over the profiles that hold it, which has a Beta law."""
-    for attribute in range(len(mastered)):
-        masters = 0
-        for word in range(mastered.shape[1]):
-            masters += count(mastered[attribute, word])
-        lacking = log_gamma(stream, persons - masters + pseudo_counts[attribute, 0])
-        holding = log_gamma(stream, masters + pseudo_counts[attribute, 1])
-        parameters[0, attribute] = 1 / (1 + math.exp(lacking - holding))
 
 
 @inline
@@ -154,6 +136,7 @@ def _sweep(
     places: np.ndarray,
     scratch: np.ndarray,
     kept: bool,
+    reflected: bool,
 ) -> None:
     """Draw each attribute given the others: odds = likelihood ratio × (n[on] + δ) / (n[off] + δ).
 
@@ -168,11 +151,11 @@ def _sweep(
         if hashed:
             _count_by_hash(codes, attribute, keys, places, counts)
         for word in range(len(answers.present)):
+            before = examinees.mastered[attribute, word]
             ready, bound = constraints_on(examinees.mastered, links, attribute, word)
             ratio = exp(log_ratio(answers, examinees, log_chance, attribute, word))
             ratio = where(bound, math.inf, where(ready, ratio, 0))
-            draw = uniform_lanes(examinees.streams)
-            store(scratch, 0, ratio * (1 - draw) / draw)
+            store(scratch, 0, ratio * odds_factor(examinees.streams, before, reflected))
             masters = NO_ONE
             for lane in range(np.uint64(count(answers.present[word]))):
                 person = np.uint64(word * WIDTH) + lane

@@ -6,7 +6,7 @@ import numpy as np
 
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform
-from psysim.cdm.gibbs.words import lane_kernel
+from psysim.cdm.gibbs.words import inline, lane_kernel
 from psysim.cdm.models.items import GroupLayout
 
 
@@ -19,8 +19,9 @@ class GuessSlip:
         self._prior = np.array([sampling.guess_prior[::-1], sampling.slip_prior]).T.copy()
         self._stream = new_stream(rng)
 
-    def update(self, counts: np.ndarray) -> None:
-        _draw(counts, self._prior, self._stream, self.probabilities, self.log_chance)
+    def update(self, counts: np.ndarray, reflected: bool) -> None:
+        move = _reflect if reflected else _draw
+        move(counts, self._prior, self._stream, self.probabilities, self.log_chance)
 
 
 @lane_kernel
@@ -46,7 +47,36 @@ def _draw(
             high = log_gamma(stream, c + tilt) - log_gamma(stream, d - tilt)
             if low < high and (tilt == 0 or log(uniform(stream)) < tilt * (low - high)):
                 break
-        for place, logit in ((cell, low), (cell + 1, high)):
-            log_chance[1, place] = min(logit, 0.0) - log1p(exp(-abs(logit)))
-            log_chance[0, place] = log_chance[1, place] - logit
-            probabilities[place] = exp(log_chance[1, place])
+        _set(cell, low, probabilities, log_chance)
+        _set(cell + 1, high, probabilities, log_chance)
+
+
+@lane_kernel
+def _reflect(
+    counts: np.ndarray,
+    prior: np.ndarray,
+    stream: np.ndarray,
+    probabilities: np.ndarray,
+    log_chance: np.ndarray,
+) -> None:
+    """Propose each logit's mirror image in the mode of its conditional, for a Metropolis step."""
+    for cell in range(len(probabilities)):
+        wrong, right = prior[0, cell & 1] + counts[0, cell], prior[1, cell & 1] + counts[1, cell]
+        old = log_chance[1, cell] - log_chance[0, cell]
+        new = 2 * log(right / wrong) - old
+        gap = new - (log_chance[1, cell ^ 1] - log_chance[0, cell ^ 1])
+        gain = (wrong + right) * (_log_logistic(new) - log_chance[1, cell]) - wrong * (new - old)
+        if (gap > 0 if cell & 1 else gap < 0) and log(uniform(stream)) < gain:
+            _set(cell, new, probabilities, log_chance)
+
+
+@inline
+def _log_logistic(logit: float) -> float:
+    return min(logit, 0.0) - log1p(exp(-abs(logit)))
+
+
+@inline
+def _set(cell: int, logit: float, probabilities: np.ndarray, log_chance: np.ndarray) -> None:
+    log_chance[1, cell] = _log_logistic(logit)
+    log_chance[0, cell] = log_chance[1, cell] - logit
+    probabilities[cell] = exp(log_chance[1, cell])

@@ -5,6 +5,8 @@ never master it.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -31,11 +33,10 @@ from psysim.cdm.gibbs.trait import (
     log_prior,
     new_grid,
 )
-from psysim.cdm.gibbs.variates import new_stream, normal, uniform, uniform_lanes
+from psysim.cdm.gibbs.variates import new_stream, normal, odds_factor, uniform, uniform_lanes
 from psysim.cdm.gibbs.words import WIDTH, exp, inline, lane_kernel, repeat, split, where
 from psysim.cdm.models.hierarchy import supported
 from psysim.cdm.models.links import logistic
-from psysim.cdm.models.profiles import all_profiles, pack
 from psysim.numerics.lanes import Lanes, load, rows, store, total
 
 _WALK_STEPS = 4
@@ -44,8 +45,6 @@ _GREATEST_ODDS = math.exp(25)  # greater odds make no difference in float32, and
 
 class HigherOrder:
     """One chain's traits, slopes and intercepts."""
-
-    names = ("prevalence", "trait_slope", "trait_intercept")
 
     def __init__(
         self,
@@ -60,7 +59,7 @@ class HigherOrder:
         self.traits = rows(words, np.float32)
         self._answers, self._examinees = answers, examinees
         self._grid, self._sums = new_grid(attributes), np.zeros((2, attributes))
-        self._prior = np.array([sampling.trait_slope_prior, sampling.trait_intercept_prior])
+        self._prior = np.array(sampling.trait_priors)
         self._below = rows(self._grid.shape[1], np.float32)
         self._node_sums = rows(attributes, np.float32)
         self._ratios = rows(words + 1, np.float32)
@@ -72,7 +71,7 @@ class HigherOrder:
             examinees._replace(mastered=examinees.mastered.copy()) if self._linked else examinees
         )
 
-    def update(self, warming_up: bool) -> None:
+    def update(self, warming_up: bool, reflected: bool) -> None:
         """Draw the traits, then the slopes and intercepts."""
         present = self._answers.present
         if self._linked:
@@ -102,7 +101,7 @@ class HigherOrder:
             chances = np.exp(own + own @ self._prerequisites.T)
             self.parameters[PREVALENCE] = self._grid[WEIGHT] @ chances
 
-    def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
+    def sweep(self, log_chance: np.ndarray, kept: bool, reflected: bool) -> None:
         _sweep(
             self._answers,
             self._examinees,
@@ -114,15 +113,23 @@ class HigherOrder:
             self._stream,
             self._ratios,
             kept,
+            reflected,
         )
 
+    @contextmanager
+    def as_logits(self, out: np.ndarray) -> Iterator[None]:
+        """Give the logits under which attributes are independent, while profiles are redrawn."""
+        _, slopes, intercepts = self.parameters[..., None].astype(np.float32)
+        out[:] = (self.traits[:, None] * slopes + intercepts).reshape(out.shape)
+        yield
+
+    def variables(self) -> dict[str, np.ndarray]:
+        names = "prevalence", "trait_slope", "trait_intercept"
+        return dict(zip(names, self.parameters.copy(), strict=True))
+
     def proportions(self) -> np.ndarray:
-        """Return the probability of each of the 2^K profiles under the present parameters."""
-        shares = mix_independent(logistic(self._logits(self._grid[NODE])), self._grid[WEIGHT])
-        if not self._linked:
-            return shares
-        profiles = supported(all_profiles(len(self._prerequisites)), self._prerequisites)
-        return np.bincount(pack(profiles).astype(int), shares, len(shares))
+        """Return the probability of each of the 2^K profiles, before any hierarchy."""
+        return mix_independent(logistic(self._logits(self._grid[NODE])), self._grid[WEIGHT])
 
     def new_profiles(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Draw profiles from the population that the present parameters describe."""
@@ -240,6 +247,7 @@ def _sweep(
     stream: np.ndarray,
     ratios: np.ndarray,
     kept: bool,
+    reflected: bool,
 ) -> None:
     """Draw each attribute given the others: logit P(α_k = 1 | rest) = a_k θ + b_k + log ratio.
 
@@ -261,6 +269,7 @@ def _sweep(
             slope, intercept = _random_walk(ratios, traits, prior, stream, slope, intercept)
             parameters[SLOPE, attribute], parameters[INTERCEPT, attribute] = slope, intercept
         for word in range(len(traits)):
+            was = mastered[attribute, word]
             logit = log_ratio(answers, examinees, log_chance, attribute, word)
             odds = exp(logit + (load(traits, word) * slope + intercept))
             if linked:
@@ -269,7 +278,8 @@ def _sweep(
                 )
                 odds = where(ready, odds, 0)
             chance = odds / (odds + 1)
-            masters = uniform_lanes(examinees.streams) < chance
+            reflects = reflected and attribute != picked
+            masters = odds * odds_factor(examinees.streams, was, reflects) > 1
             mastered[attribute, word] = masters & answers.present[word]
             if kept:
                 add_mastery(examinees, attribute, word, chance)

@@ -7,22 +7,21 @@ from time import monotonic
 
 import numpy as np
 
+from psysim.cdm.decision import decision_for, marginal_profiles
 from psysim.cdm.gibbs.settings import Sampling, check_sampling, sampling_for
 from psysim.cdm.method import Method, MethodResult, Specification
-from psysim.cdm.models.hierarchy import prerequisites, supported
-from psysim.cdm.models.items import in_blocks
+from psysim.cdm.models.hierarchy import prerequisites
 from psysim.cdm.models.posterior import loglik
+
+_AMPLE = 10_000  # persons: too many to keep many draws of, and enough to fix the parameters
 
 
 def _check(spec: Specification) -> None:
-    check_sampling(spec.q, spec.model, sampling_for(spec.sampling, spec.em), spec.hierarchy)
+    sampling = sampling_for(spec.sampling, spec.em)
+    check_sampling(spec.q, spec.model, sampling, spec.hierarchy, spec.decision)
 
 
 def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> MethodResult:
-    """Take each person's most probable profile at the posterior means of the parameters.
-
-    Where the profiles are too many to list, take the likelier state of each attribute.
-    """
     from psysim.cdm.classification import classify
     from psysim.cdm.gibbs.sampler import lengths, sample
 
@@ -33,9 +32,17 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
     with _progress(lengths(sampling, len(scores))[-1]) as show:
         progress = show if spec.interactive else None
         posterior = sample(
-            scores, spec.q, spec.model, sampling, rng, spec.hierarchy, threads, progress
+            scores,
+            spec.q,
+            spec.model,
+            sampling,
+            rng,
+            spec.hierarchy,
+            threads,
+            progress,
+            spec.decision,
         )
-    state, columns = posterior.convergence, {}
+    state, decision = posterior.convergence, decision_for(spec.decision, len(spec.q.attributes))
     summary = {
         "link": "probit" if spec.model == "gdina" else "identity",
         "population": posterior.prior,
@@ -45,22 +52,25 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         "convergence": state.sentence,
         "largest_rhat": state.rhat,
         "least_ess": state.ess,
-        "map": "most probable profile" if posterior.lists_profiles else "attribute by attribute",
+        "map": "most probable profile" if decision == "joint" else "attribute by attribute",
     }
     if posterior.lists_profiles:
-        _, profile, columns["map_probability"] = classify(scores, posterior)
         summary["loglik"] = loglik(scores, posterior)
+    if decision == "joint":
+        _, profile, probability = classify(scores, posterior)
     else:
-        # Monte Carlo error could put an attribute just above 0.5, and its prerequisite just below.
-        links = prerequisites(spec.hierarchy, spec.q.attributes)
-        profile = np.vstack([supported(rows, links) for rows in in_blocks(posterior.mastery > 0.5)])
+        profile = marginal_profiles(
+            posterior.mastery, prerequisites(spec.hierarchy, spec.q.attributes)
+        )
+    if decision == "marginal" or len(scores) <= _AMPLE:
+        probability = posterior.probability_of(profile)
     return MethodResult(
         posterior.mastery,
         profile,
         posterior.layout,
         parameters=posterior,
         posterior=posterior,
-        person_columns=columns,
+        person_columns={"map_probability": probability},
         summary=summary,
         measures={"converged": float(state.converged), "rhat": state.rhat, "ess": state.ess},
     )

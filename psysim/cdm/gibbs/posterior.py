@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from psysim.cdm.gibbs.chain import JOINT_LIMIT, Chain
+from psysim.cdm.gibbs.chain import Chain
 from psysim.cdm.gibbs.convergence import Convergence, bulk_ess, rhat, tail_ess
-from psysim.cdm.models.hierarchy import allowed_profiles
+from psysim.cdm.gibbs.words import from_words, to_words
+from psysim.cdm.models.hierarchy import allowed_profiles, supported
 from psysim.cdm.models.items import DiagnosticItems
 from psysim.cdm.models.posterior import FittedModel
-from psysim.cdm.models.profiles import pack
+from psysim.cdm.models.profiles import all_profiles, pack
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+_DRAWS_AT_ONCE = 32
 
 
 class Summary(NamedTuple):
@@ -37,7 +41,7 @@ def summarize(draws: np.ndarray) -> Summary:
 class Posterior(FittedModel):
     """The kept draws of all chains.
 
-    The parameters are posterior means. Past JOINT_LIMIT attributes, `profiles` are not all that
+    The parameters are posterior means. Unless it `lists_profiles`, `profiles` are not all that
     are allowed, but a sample from the fitted population. `mastery` has a row for each person.
     """
 
@@ -45,31 +49,50 @@ class Posterior(FittedModel):
         problem = chains[0].problem
         self.layout, self.convergence, self.group_sizes = problem.layout, convergence, None
         self.delta = problem.delta
-        self.prior = "higher-order" if problem.delta is None else "dirichlet"
+        self.prior, self.lists_profiles = problem.sampling.prior_in_use, problem.lists_profiles
         self.chains, self.iterations = len(chains), chains[0].iterations
-        self.lists_profiles = len(problem.prerequisites) <= JOINT_LIMIT
-
         self.item_draws = convergence.draws[..., : self.layout.size]
-        population = np.array([chain.population_draws for chain in chains])
-        self.population_draws = dict(
-            zip(chains[0].prior.names, np.moveaxis(population, 2, 0), strict=True)
-        )
-
         self.items = DiagnosticItems(self.layout, self.item_draws.mean(axis=(0, 1)))
-        self.prevalence, *coefficients = population.mean(axis=(0, 1))
-        self.trait = np.column_stack(coefficients) if coefficients else None
-        described = [part for chain in chains for part in chain.populations]
+        variables = [[each for _, each in chain.draws.values()] for chain in chains]
+        self.population_draws = {
+            name: np.array([[each[name] for each in chain] for chain in variables])
+            for name, first in variables[0][0].items()
+            if len(first)
+        }
+        means = {name: draws.mean(axis=(0, 1)) for name, draws in self.population_draws.items()}
+        self.prevalence, self.trait = means["prevalence"], None
+        if self.prior == "higher-order":
+            self.trait = np.column_stack([means["trait_slope"], means["trait_intercept"]])
+
+        links = problem.prerequisites
+        described = [part for chain in chains for part in chain.populations.values()]
         if self.lists_profiles:
-            self.profiles = allowed_profiles(problem.prerequisites)
-            self.proportions = np.mean(described, axis=0)[pack(self.profiles)]
+            self.profiles, shares = allowed_profiles(links), sum(described) / len(described)
+            shown_as = pack(supported(all_profiles(len(links)), links)).astype(int)
+            self.proportions = np.bincount(shown_as, shares)[pack(self.profiles)]
         else:
             self.profiles = np.concatenate(described)
             self.proportions = np.full(len(self.profiles), 1 / len(self.profiles))
 
-        self.mastery = np.zeros((problem.persons, len(self.prevalence)))
+        self._profile_draws = [words for chain in chains for words in chain.profiles.values()]
+        self.mastery = np.zeros((problem.persons, len(links)))
         for chain in chains:
-            self.mastery += chain.mastery_sums().T
-        self.mastery /= self.chains * self.item_draws.shape[1]
+            self.mastery += chain.mastery() / self.chains
+
+    def probability_of(self, profiles: np.ndarray) -> np.ndarray:
+        """Return the share of draws in which each person has this profile, or a look-alike."""
+        needs, model, chosen = self.layout.q.needs, self.layout.model, to_words(profiles.T)
+        if not self.layout.has_gate:
+            needs = np.eye(len(chosen), dtype=bool)[needs.any(axis=0)]
+        gate = np.bitwise_or if model == "dino" else np.bitwise_and
+        misses = np.zeros(len(profiles))
+        for start in range(0, len(self._profile_draws), _DRAWS_AT_ONCE):
+            draws = np.stack(self._profile_draws[start : start + _DRAWS_AT_ONCE], axis=1)
+            differs = np.zeros_like(draws[0])
+            for row in np.unique(needs, axis=0):
+                differs |= gate.reduce(draws[row]) ^ gate.reduce(chosen[row])
+            misses += from_words(differs).sum(axis=0, dtype=np.uint8)[: len(profiles)]
+        return 1 - misses / len(self._profile_draws)
 
     @cached_property
     def item_summary(self) -> Summary:
@@ -113,7 +136,11 @@ class Posterior(FittedModel):
             labels = [f"{steps[step]} {pattern}" for step, pattern in groups]
             variables["probability"] = variable("group", labels, self.item_draws)
         for name, draws in self.population_draws.items():
-            variables[name] = variable("attribute", q.attributes, draws)
+            if name == "correlation":
+                pairs = [" and ".join(pair) for pair in combinations(q.attributes, 2)]
+                variables[name] = variable("pair", pairs, draws)
+            else:
+                variables[name] = variable("attribute", q.attributes, draws)
         notes = {"prior": self.prior, "convergence": self.convergence.sentence}
         return xr.Dataset(variables, attrs=notes)
 

@@ -8,10 +8,11 @@ apart, and the chain escapes that by emptying them. There, each SD is divided by
 coefficients of its order, and the main effects and the interactions each share an unknown factor.
 """
 
-from math import comb, erfc, exp, inf, log, sqrt
+from math import comb, erfc, exp, inf, log, nan, pi, sqrt
 
 import numpy as np
 
+from psysim.cdm.gibbs.normal import quantile
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform
 from psysim.cdm.gibbs.words import count, inline, lane_kernel
@@ -48,7 +49,7 @@ class Probit:
         self.probabilities = np.array([erfc(-eta / sqrt(2)) / 2 for eta in self._cells[_ETA]])
         self.log_chance = np.log([1 - self.probabilities, self.probabilities])
 
-    def update(self, counts: np.ndarray) -> None:
+    def update(self, counts: np.ndarray, reflected: bool) -> None:
         _draw(
             counts,
             self._cell_start,
@@ -57,6 +58,7 @@ class Probit:
             self._cells,
             self.probabilities,
             self.log_chance,
+            reflected,
         )
         if len(self._wide):
             _shrink(self._wide, self._cell_start, *self._shrinkage_prior, self._stream, self._cells)
@@ -98,6 +100,7 @@ def _draw(
     cells: np.ndarray,
     probabilities: np.ndarray,
     log_chance: np.ndarray,
+    reflected: bool,
 ) -> None:
     """Move each η_g alone, then a few λ_S picked at random, each with all the η that hold it.
 
@@ -106,24 +109,78 @@ def _draw(
     """
     for step in range(len(cell_start) - 1):
         first, groups = cell_start[step], cell_start[step + 1] - cell_start[step]
-        for move in range(groups + 1 + groups // 8):
+        together = groups // 16 if reflected else 1 + groups // 8
+        for move in range(groups + together):
             alone = move < groups
             group = move if alone else _low_order(stream, groups)
             # Groups that add `free` attributes move too; those that add `held` ones do not.
             free, held = (0, groups - 1 - group) if alone else (groups - 1 - group, 0)
-            limits = _shift_limits(cells, first, group, free, held, ordered_below)
-            prior = _prior_along(cells, first + group, held)
-            shift = _slice(
-                counts, cells, first + group, free, limits, prior, stream, probabilities, log_chance
-            )
+            low, high = _shift_limits(cells, first, group, free, held, ordered_below)
+            cell, eta = first + group, cells[_ETA, first + group]
+            prior = _prior_along(cells, cell, held)
+            shift = _mirror_shift(counts, cell, eta, prior) if reflected and alone else nan
+            if low < shift < high:
+                shift = _metropolis(
+                    counts, cell, eta, shift, prior, stream, probabilities, log_chance
+                )
+            else:
+                # Without an allowed mirror image, stay among the values that have none.
+                if shift >= high:
+                    high = min(high, shift - high)
+                elif shift <= low:
+                    low = max(low, shift - low)
+                shift = _slice(
+                    counts, cells, cell, free, (low, high), prior, stream, probabilities, log_chance
+                )
             extra = free
             for _ in range(1 << count(free)):
                 extra = _next_subset(extra, free)
-                cells[_ETA, first + group + extra] += shift
+                cells[_ETA, cell + extra] += shift
             extra = held
             for _ in range(1 << count(held)):
                 extra = _next_subset(extra, held)
-                cells[_OFFSET, first + group + extra] += _sign(extra) * shift
+                cells[_OFFSET, cell + extra] += _sign(extra) * shift
+
+
+@inline
+def _mirror_shift(counts: np.ndarray, cell: int, eta: float, prior: tuple[float, float]) -> float:
+    """Return the shift to η's mirror image in the mode of its conditional.
+
+    The mode is that of a normal approximation, which does not depend on the present η.
+    """
+    answers = counts[0, cell] + counts[1, cell]
+    share = (counts[1, cell] + 0.5) / (answers + 1)
+    observed = quantile(share)
+    information = answers * exp(-(observed**2)) / (2 * pi * share * (1 - share))
+    return 2 * (information * (observed - eta) - prior[1]) / (information + prior[0])
+
+
+@inline
+def _metropolis(
+    counts: np.ndarray,
+    cell: int,
+    eta: float,
+    shift: float,
+    prior: tuple[float, float],
+    stream: np.ndarray,
+    probabilities: np.ndarray,
+    log_chance: np.ndarray,
+) -> float:
+    """Return the shift, with the chances set to match, or 0 if it is rejected."""
+    chance, if_wrong, if_right = _chances(eta + shift)
+    gain = counts[0, cell] * (if_wrong - log_chance[0, cell])
+    gain += counts[1, cell] * (if_right - log_chance[1, cell])
+    if log(uniform(stream)) > gain - shift * (prior[0] * shift / 2 + prior[1]):
+        return 0.0
+    probabilities[cell], log_chance[0, cell], log_chance[1, cell] = chance, if_wrong, if_right
+    return shift
+
+
+@inline
+def _chances(eta: float) -> tuple[float, float, float]:
+    """Return Φ(η), and the logarithms of 1 − Φ(η) and Φ(η)."""
+    tail = max(erfc(abs(eta) / sqrt(2)) / 2, 1e-300)
+    return (1 - tail, log(tail), log(1 - tail)) if eta > 0 else (tail, log(1 - tail), log(tail))
 
 
 @inline
@@ -205,10 +262,8 @@ def _slice(
         for _ in range(1 << count(free)):
             extra = _next_subset(extra, free)
             place = cell + extra
-            eta = cells[_ETA, place] + shift
-            tail, likelier = max(erfc(abs(eta) / sqrt(2)) / 2, 1e-300), int(eta > 0)
-            probabilities[place] = abs(likelier - tail)
-            log_chance[likelier, place], log_chance[1 - likelier, place] = log(1 - tail), log(tail)
+            chances = _chances(cells[_ETA, place] + shift)
+            probabilities[place], log_chance[0, place], log_chance[1, place] = chances
             density += counts[0, place] * log_chance[0, place]
             density += counts[1, place] * log_chance[1, place]
         if density > level or high - low < 1e-12:

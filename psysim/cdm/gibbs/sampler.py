@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import count, takewhile
 from threading import Event
 
 import numpy as np
 
+from psysim.cdm.decision import JOINT_LIMIT, Decision
 from psysim.cdm.gibbs.chain import Chain, Problem
 from psysim.cdm.gibbs.convergence import Convergence
 from psysim.cdm.gibbs.likelihood import pack_answers
@@ -32,19 +34,20 @@ def sample(
     hierarchy: Hierarchy | None = None,
     threads: int = 1,
     progress: ProgressCallback | None = None,
+    decision: Decision | None = None,
 ) -> Posterior:
     """Return the posterior, given persons × items scores with -1 for not answered.
 
     The result does not depend on `threads`. Before every iteration, and from any of the threads,
     `progress` is given the chains' mean length and the length at which they will next be judged.
     """
-    problem = prepare(scores, q, model, sampling, hierarchy)
+    problem = prepare(scores, q, model, sampling, hierarchy, decision)
     seeds = rng.integers(1 << 63, size=(sampling.chains, 2))
     chains = [Chain(problem, np.random.default_rng(seed)) for seed in seeds]
     checkpoints = lengths(sampling, len(scores))
     for length in checkpoints:
         _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1, progress)
-        convergence = Convergence(np.array([chain.draws for chain in chains]), length)
+        convergence = Convergence(np.array([chain.judged_draws() for chain in chains]), length)
         if length == checkpoints[-1] or convergence.converged:
             break
     return Posterior(chains, convergence)
@@ -56,26 +59,25 @@ def prepare(
     model: CdmName,
     sampling: Sampling,
     hierarchy: Hierarchy | None = None,
+    decision: Decision | None = None,
 ) -> Problem:
     """Check the settings, choose the prior and pack the answers."""
-    check_sampling(q, model, sampling, hierarchy)
+    check_sampling(q, model, sampling, hierarchy, decision)
     layout, links = GroupLayout(q, model), prerequisites(hierarchy, q.attributes)
-    delta = sampling.delta_for(links)
-    return Problem(pack_answers(scores, layout), len(scores), layout, links, sampling, delta)
+    sampling, delta = sampling.under(links), sampling.delta_for(links)
+    lists_profiles = len(links) <= JOINT_LIMIT or decision == "joint"
+    answers = pack_answers(scores, layout)
+    return Problem(answers, len(scores), layout, links, sampling, delta, lists_profiles)
 
 
 def lengths(sampling: Sampling, persons: int) -> list[int]:
-    """Return the lengths at which chains are judged.
-
-    Each is three times the last, so all that came before becomes the discarded first third.
-    """
+    """Return the lengths at which chains are judged."""
     if sampling.iterations:
         return [sampling.iterations]
     by_size = (limit for most, limit in _LIMITS.items() if persons <= most)
-    checkpoints = [sampling.max_iterations or next(by_size, _LIMIT_BEYOND)]
-    while checkpoints[0] >= 3 * _SHORTEST:
-        checkpoints.insert(0, checkpoints[0] // 3)
-    return checkpoints
+    limit = sampling.max_iterations or next(by_size, _LIMIT_BEYOND)
+    growing = (int(round(_SHORTEST * 2 ** (turn / 2), -2)) for turn in count())
+    return [*takewhile(lambda length: length < limit, growing), limit]
 
 
 def _run(chains: list[Chain], length: int, threads: int, progress: ProgressCallback | None) -> None:

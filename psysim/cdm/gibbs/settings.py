@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from psysim.cdm.decision import Decision
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.models.hierarchy import AllowedProfiles, Hierarchy, prerequisites
 from psysim.cdm.models.items import CdmName, GroupLayout
@@ -17,6 +18,8 @@ PriorShape = Annotated[float, Field(ge=0.05, le=1e6)]
 BetaPrior = tuple[PriorShape, PriorShape]
 NormalPrior = tuple[Annotated[float, Field(ge=-10, le=10)], Annotated[float, Field(ge=0.01, le=10)]]
 GammaPrior = tuple[PriorShape, Annotated[float, Field(ge=1e-4, le=1e6)]]
+Weight = Annotated[float, Field(ge=1, le=1e6)]
+Prior = Literal["correlated", "higher-order", "dirichlet"]
 Iterations = Annotated[int, Field(ge=12, le=10_000_000)]
 
 SAMPLED_MODELS = ("dina", "dino", "gdina")
@@ -24,6 +27,8 @@ SIMULTANEOUS_LIMIT = 16  # attributes
 MOST_CELLS = 20_000  # item parameters; their draws take 8 kB each a chain
 _SMALL_SAMPLE = 500
 
+_TRAIT_PRIOR = (0.0, 2.5)
+_CORRELATED = When(prior="correlated")
 _HIGHER_ORDER = When(prior="higher-order")
 _GATE = When("dina or dino as the fitted model", sampled_model=("dina", "dino"))
 _GDINA = When("gdina as the fitted model", sampled_model="gdina")
@@ -48,14 +53,26 @@ class Sampling(Settings):
     less on large data."""
     chains: int = Field(4, ge=1, le=64)
     """The number of chains, each from a random start of its own."""
-    prior: Literal["higher-order", "dirichlet"] | None = None
-    """The prior on profiles. By default higher-order, or Dirichlet if `delta` is given."""
+    accelerate: bool = True
+    """Whether to use moves that mix faster than plain Gibbs steps. The posterior is the same."""
+    prior: Prior | None = None
+    """The prior on profiles. By default `correlated`; but `dirichlet` if `delta` is given, and
+    `higher-order` if a prior on the trait is, or under a deep or wide hierarchy."""
+    correlation_weight: Annotated[tuple[Weight, Weight], _CORRELATED] = (5.0, 200.0)
+    """Correlated prior: the least and the most examinees' worth of weight with which the
+    correlations are drawn toward one common value. The data choose in between."""
+    latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 1.0)
+    """Correlated prior: mean and SD of the normal prior on the level around which the probits of
+    the prevalences lie."""
+    latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (1.0, 0.2)
+    """Correlated prior: shape and rate of the Gamma prior on their precision around that level."""
     delta: float | None = Field(None, ge=1e-18, le=1e6)
     """δ of the Dirichlet(δ, …, δ) prior. By default min(1, 256 / number of profiles)."""
-    trait_slope_prior: Annotated[NormalPrior, _HIGHER_ORDER] = (0.0, 2.5)
-    """Higher-order prior: mean and SD of the normal prior, cut at 0, on each attribute's slope."""
-    trait_intercept_prior: Annotated[NormalPrior, _HIGHER_ORDER] = (0.0, 2.5)
-    """Higher-order prior: mean and SD of the normal prior on each attribute's intercept."""
+    trait_slope_prior: Annotated[NormalPrior | None, _HIGHER_ORDER] = None
+    """Higher-order prior: mean and SD of the normal prior, cut at 0, on each attribute's slope.
+    By default 0 and 2.5."""
+    trait_intercept_prior: Annotated[NormalPrior | None, _HIGHER_ORDER] = None
+    """Higher-order prior: the same for each attribute's intercept, which is not cut."""
     guess_prior: Annotated[BetaPrior, _GATE] = (1.0, 1.0)
     """DINA and DINO: the two shapes of the Beta prior on guessing."""
     slip_prior: Annotated[BetaPrior, _GATE] = (1.0, 1.0)
@@ -82,10 +99,35 @@ class Sampling(Settings):
 
     @property
     def is_dirichlet(self) -> bool:
-        return self.prior == "dirichlet" or self.delta is not None
+        return self.prior_in_use == "dirichlet"
+
+    @property
+    def prior_in_use(self) -> Prior:
+        if self.prior or self.delta:
+            return self.prior or "dirichlet"
+        has_trait = self.trait_slope_prior or self.trait_intercept_prior
+        return "higher-order" if has_trait else "correlated"
+
+    @property
+    def trait_priors(self) -> tuple[NormalPrior, NormalPrior]:
+        return self.trait_slope_prior or _TRAIT_PRIOR, self.trait_intercept_prior or _TRAIT_PRIOR
+
+    def under(self, links: np.ndarray) -> Self:
+        """Return these settings with the prior that is the default under these prerequisites.
+
+        A deep or wide hierarchy already states most of the dependence. The correlated prior then
+        classifies no better than the higher-order one, and mixes more slowly.
+        """
+        needed = links.sum(axis=1)
+        dominates = needed.max() >= 4 or np.count_nonzero(needed) > len(links) / 2
+        if dominates and self.prior is None and not self.is_dirichlet:
+            return self.model_copy(update={"prior": "higher-order"})
+        return self
 
     def implied_settings(self) -> dict[str, Any]:
-        return {"prior": "dirichlet" if self.is_dirichlet else "higher-order"}
+        slope, intercept = self.trait_priors
+        traits = {"trait_slope_prior": slope, "trait_intercept_prior": intercept}
+        return {"prior": self.prior_in_use, **traits}
 
     def delta_for(self, links: np.ndarray) -> float | None:
         """Return δ under these prerequisites, or None if the prior is not Dirichlet."""
@@ -97,17 +139,20 @@ class Sampling(Settings):
         self, model: str, q: QMatrix, persons: int, hierarchy: Hierarchy | None
     ) -> dict[str, Any]:
         """Return the defaults that depend on the data, and what the conditions ask of the data."""
-        return self.implied_settings() | {
+        links = prerequisites(hierarchy, q.attributes)
+        return self.under(links).implied_settings() | {
             "sampled_model": model,
             "widest_step": q.widest_step,
             "shrink_from": min(self.shrinks_from(persons), q.widest_step + 1),
-            "delta": self.delta_for(prerequisites(hierarchy, q.attributes)),
+            "delta": self.delta_for(links),
         }
 
     @model_validator(mode="after")
-    def _delta_has_its_prior(self) -> Self:
-        if self.delta is not None and self.prior == "higher-order":
-            raise ValueError("delta belongs to the Dirichlet prior, but prior is higher-order")
+    def _priors_make_sense(self) -> Self:
+        if self.delta is not None and not self.is_dirichlet:
+            raise ValueError(f"delta belongs to the Dirichlet prior, but prior is {self.prior}")
+        if self.correlation_weight[0] >= self.correlation_weight[1]:
+            raise ValueError("correlation_weight: the first number must be less than the second")
         return self
 
 
@@ -119,14 +164,18 @@ def sampling_for(sampling: Sampling, em: EmOptions) -> Sampling:
         if prior is None or sampling.prior not in (None, prior):
             raise InputError(
                 f"structure: {em.structure} does not go with the sampler's prior "
-                f"{sampling.prior or 'higher-order or dirichlet'}. Leave it out, or use method em."
+                f"{sampling.prior_in_use}. Leave it out, or use method em."
             )
         values["prior"] = prior
     return Sampling.checked({name: values[name] for name in Sampling.model_fields})
 
 
 def check_sampling(
-    q: QMatrix, model: CdmName, sampling: Sampling, hierarchy: Hierarchy | None = None
+    q: QMatrix,
+    model: CdmName,
+    sampling: Sampling,
+    hierarchy: Hierarchy | None = None,
+    decision: Decision | None = None,
 ) -> None:
     """Raise `InputError` for a model, size or prior that the sampler cannot take."""
     attributes = len(q.attributes)
@@ -140,6 +189,11 @@ def check_sampling(
             f"sampler: {attributes} attributes make 2^{attributes} profiles, too many for the "
             f"simultaneous sampler, which takes at most {SIMULTANEOUS_LIMIT} attributes. "
             "The sequential sampler draws from the same posterior and never lists the profiles."
+        )
+    if decision == "joint" and attributes > SIMULTANEOUS_LIMIT:
+        raise InputError(
+            f"decision: joint goes through all 2^{attributes} profiles, and takes at most "
+            f"{SIMULTANEOUS_LIMIT} attributes. Use marginal."
         )
     linked = prerequisites(hierarchy, q.attributes).any()
     if linked and sampling.sampler == "simultaneous" and not sampling.is_dirichlet:

@@ -1,11 +1,13 @@
 """The simultaneous sampler, which draws each examinee's profile from all 2^K at once."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
+from psysim.cdm.gibbs.correlated import Correlated
 from psysim.cdm.gibbs.dirichlet import Dirichlet
 from psysim.cdm.gibbs.higher_order import HigherOrder
 from psysim.cdm.gibbs.likelihood import PackedAnswers, PackedProfiles, add_mastery, gain
-from psysim.cdm.gibbs.trait import INTERCEPT, SLOPE
 from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform_lanes
 from psysim.cdm.gibbs.words import NO_ONE, WIDTH, count, exp, inline, lane_kernel, repeat, where
 from psysim.cdm.models.items import GroupLayout
@@ -23,7 +25,7 @@ class Simultaneous:
         answers: PackedAnswers,
         examinees: PackedProfiles,
         layout: GroupLayout,
-        prior: HigherOrder | Dirichlet,
+        prior: Correlated | HigherOrder | Dirichlet,
         rng: np.random.Generator,
     ) -> None:
         attributes, words = examinees.mastered.shape
@@ -32,34 +34,30 @@ class Simultaneous:
         self._weights = rows(2**attributes, np.float32)
         self._path = rows(attributes + 1, np.float32)
         self._stream = new_stream(rng)
-        # Each prior fills its own part of log P(α) = log π_α + Σ α_k (a_k θ + b_k) + constant.
-        if isinstance(prior, Dirichlet):
-            self._log_proportions = np.full(2**attributes, -np.inf)
-            self._logits, self._traits = np.zeros((3, attributes)), rows(words, np.float32)
-            self._codes = prior.codes
-        else:
-            self._log_proportions = np.zeros(2**attributes)
-            self._logits, self._traits = prior.parameters, prior.traits
-            self._codes = np.zeros(0, np.uint64)
+        # Each prior fills its own part of log P(α) = log π_α + Σ α_k logit_k + constant.
+        self._logits = rows(words * attributes, np.float32)  # by word, then attribute
+        is_dirichlet = isinstance(prior, Dirichlet)
+        self._log_proportions = np.full(2**attributes, -np.inf if is_dirichlet else 0.0)
+        self._codes = prior.codes if isinstance(prior, Dirichlet) else np.zeros(0, np.uint64)
 
-    def sweep(self, log_chance: np.ndarray, kept: bool) -> None:
+    def sweep(self, log_chance: np.ndarray, kept: bool, reflected: bool) -> None:
         if isinstance(prior := self._prior, Dirichlet):
             _draw_proportions(
                 prior.codes, prior.allowed, prior.delta, self._stream, self._log_proportions
             )
-        _sweep(
-            self._answers,
-            self._examinees,
-            log_chance,
-            self._cells,
-            self._log_proportions,
-            self._logits,
-            self._traits,
-            self._codes,
-            self._weights,
-            self._path,
-            kept,
-        )
+        with nullcontext() if isinstance(prior, Dirichlet) else prior.as_logits(self._logits):
+            _sweep(
+                self._answers,
+                self._examinees,
+                log_chance,
+                self._cells,
+                self._log_proportions,
+                self._logits,
+                self._codes,
+                self._weights,
+                self._path,
+                kept,
+            )
 
 
 @lane_kernel
@@ -96,7 +94,6 @@ def _sweep(
     cells: np.ndarray,
     log_proportions: np.ndarray,
     logits: np.ndarray,
-    traits: np.ndarray,
     codes: np.ndarray,
     weights: np.ndarray,
     path: np.ndarray,
@@ -107,14 +104,13 @@ def _sweep(
     A profile's log weight is its parent's, the same profile without its first attribute, plus
     the change in the few steps that need that attribute. `path` holds the ancestors' values.
     """
-    for word in range(len(traits)):
+    for word in range(len(answers.present)):
         largest = repeat(log_proportions[0])
         store(weights, 0, largest)
         for code in range(1, len(weights)):
             parent = code & (code - 1)
             attribute, depth = count(code - parent - 1), count(parent)
-            logit = load(traits, word) * logits[SLOPE, attribute] + logits[INTERCEPT, attribute]
-            value = load(path, depth) + logit
+            value = load(path, depth) + load(logits, word * len(examinees.mastered) + attribute)
             for use in range(answers.use_start[attribute], answers.use_start[attribute + 1]):
                 step = answers.uses[use, 0]
                 if cells[parent, step] != cells[code, step]:

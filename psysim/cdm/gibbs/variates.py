@@ -8,7 +8,7 @@ from math import cos, log, pi, sqrt
 
 import numpy as np
 
-from psysim.cdm.gibbs.words import BITS_OF_1, inline, reinterpret
+from psysim.cdm.gibbs.words import BITS_OF_1, inline, reinterpret, where
 from psysim.numerics.hashing import draw_key, mix
 from psysim.numerics.jit import helper
 from psysim.numerics.lanes import Lanes, load, rows, store
@@ -66,3 +66,13 @@ def uniform_lanes(states: np.ndarray) -> Lanes:
     store(states, 2, c ^ (b << 9))
     store(states, 3, (d << 11) ^ (d >> 21))
     return reinterpret((bits >> 9) ^ BITS_OF_1) - _BELOW_ONE
+
+
+@inline
+def odds_factor(states: np.ndarray, was: np.uint64, reflected: bool) -> Lanes:
+    """Draw a factor, such that an attribute is mastered where its odds times the factor exceed 1.
+
+    A reflection leaves the state that it `was` in as often as those odds allow (Liu, 1996).
+    """
+    draw = uniform_lanes(states)
+    return where(was, draw, 1 / draw) if reflected else (1 - draw) / draw

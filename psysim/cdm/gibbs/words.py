@@ -1,7 +1,7 @@
 """Arithmetic on 64 examinees at once, inside kernels.
 
 A *word* is a uint64 that holds one yes or no for each of 64 examinees, and lanes hold one 32-bit
-number for each. `<` makes a word from lanes, and `where` picks between lanes by a word.
+number for each. A comparison makes a word from lanes, and `where` picks between lanes by a word.
 """
 
 import operator
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 
 from psysim.numerics.jit import helper, kernel
 from psysim.numerics.lanes import FLOATS, INTEGERS, Lanes, define, instructions, spread, widen
@@ -31,6 +32,7 @@ def _less(builder: Any, left: Any, right: Any) -> Any:
 
 
 define(operator.lt, FLOATS, lambda b, x, y: b.bitcast(_less(b, x, y), _WORD), types.uint64)
+define(operator.gt, FLOATS, lambda b, x, y: b.bitcast(_less(b, y, x), _WORD), types.uint64)
 define(min, FLOATS, lambda b, x, y: b.select(_less(b, x, y), x, y))
 define(max, FLOATS, lambda b, x, y: b.select(_less(b, y, x), x, y))
 
@@ -54,6 +56,17 @@ def reinterpret(_typing: Any, lanes: Any) -> Any:
     return other(lanes), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(other)
     )
+
+
+@instructions
+def sqrt(_typing: Any, lanes: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        return builder.call(
+            get_or_insert_function(builder.module, kind, "llvm.sqrt.v64f32"), values
+        )
+
+    return FLOATS(lanes), build
 
 
 @instructions
@@ -99,3 +112,9 @@ def to_words(flags: np.ndarray) -> np.ndarray:
     octets = np.packbits(flags, axis=-1, bitorder="little")
     padding = [(0, 0)] * (flags.ndim - 1) + [(0, -octets.shape[-1] % 8)]
     return np.ascontiguousarray(np.pad(octets, padding)).view(np.uint64)
+
+
+def from_words(words: np.ndarray) -> np.ndarray:
+    """Undo `to_words`, but for the filling."""
+    octets = np.ascontiguousarray(words).view(np.uint8)
+    return np.unpackbits(octets, axis=-1, bitorder="little").view(bool)
