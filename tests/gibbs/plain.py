@@ -6,6 +6,7 @@ from scipy.special import comb, expit, ndtr, ndtri
 from psysim.cdm.data.populations import Population, draw_profiles
 from psysim.cdm.data.random_items import draw_probabilities
 from psysim.cdm.data.random_q import DrawnQ, draw_q
+from psysim.cdm.gibbs.item_priors import POOL_MEANS
 from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites, ready, supported
 from psysim.cdm.models.items import DiagnosticItems, GroupLayout
 from psysim.cdm.models.profiles import all_profiles
@@ -44,6 +45,32 @@ def step_prior(rng, model, width, sampling, tries):
     return ndtr(eta)
 
 
+def pooled_prior(rng, widths, sampling, draws):
+    """Return draws × groups from the pooled prior on all steps, none of them shrunk."""
+    shape, rate = sampling.item_spread_prior
+    low, high = (
+        rng.normal(
+            rng.normal(*mean, (draws, 1)),
+            rng.gamma(shape, 1 / rate, (draws, 1)) ** -0.5,
+            (draws, len(widths)),
+        )
+        for mean in POOL_MEANS
+    )
+    low, high = (each[(low < high).all(1)] for each in (low, high))
+    steps = []
+    for step, width in enumerate(widths):
+        groups = all_profiles(width)
+        within = (groups[:, None] <= groups).all(2)
+        effects = rng.normal(size=(40 * draws, len(groups))) * groups.any(1)
+        eta, (smaller, larger) = effects @ within, np.nonzero(within)
+        rising = (eta[:, smaller] <= eta[:, larger]).all(1)
+        # Normal effects have the density |λ|^−d on a rise of 1, and the prior has |λ|^(1 − d).
+        weights = np.linalg.norm(effects[rising], axis=1) / eta[rising, -1]
+        eta = rng.choice(eta[rising], len(low), p=weights / weights.sum())
+        steps.append(low[:, [step]] + (high - low)[:, [step]] * eta / eta[:, -1:])
+    return ndtr(np.hstack(steps))
+
+
 def correlated_prior(rng, sampling, draws, count):
     """Return draws of the probits of the prevalences, and of the correlation matrix."""
     weight = np.exp(rng.uniform(*np.log(sampling.correlation_weight), (draws, 1, 1)))
@@ -53,7 +80,8 @@ def correlated_prior(rng, sampling, draws, count):
     root = np.linalg.cholesky(np.linalg.inv(weight * target)) @ bartlett
     covariance = np.linalg.inv(root @ root.swapaxes(1, 2))
     shape, rate = sampling.latent_spread_prior
-    centre = rng.normal(*sampling.latent_mean_prior, (draws, 1))
+    location, scale = sampling.latent_mean_prior
+    centre = location + scale * rng.standard_cauchy((draws, 1))
     means = rng.normal(centre, rng.gamma(shape, 1 / rate, (draws, 1)) ** -0.5, (draws, count))
     sd = np.diagonal(covariance, 0, 1, 2) ** 0.5
     return means / sd, covariance / sd[:, None] / sd[..., None]

@@ -13,7 +13,7 @@ from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.gibbs.words import to_words
 from psysim.cdm.models.items import GroupLayout
 from psysim.cdm.models.qmatrix import QMatrix, step_outcomes
-from tests.gibbs.plain import population_prior, simulate, step_prior
+from tests.gibbs.plain import pooled_prior, population_prior, simulate, step_prior
 
 # The last item has two steps, and one answer is missing.
 Q = QMatrix.of([[1, 0, 0], [0, 1, 0], [1, 1, 1], [0, 0, 1], [1, 0, 1]], [0, 1, 2, 3, 3])
@@ -25,7 +25,7 @@ PRIORS = {
     "main_effect_prior": (0.9, 0.8),
     "interaction_prior": (0.1, 0.5),
     "correlation_weight": (2, 30),
-    "latent_mean_prior": (-0.3, 0.5),
+    "latent_mean_prior": (-0.3, 0.2),
     "latent_spread_prior": (4, 1),
 }
 CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 15_000}
@@ -101,7 +101,8 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
     [
         ("dina", {}, None),
         ("gdina", CORRELATED, ((3, 1), (3, 2))),
-        ("dina", TRAIT, None),
+        ("dino", {"item_prior": "pooled", "delta": 2}, None),
+        ("gdina", {"item_prior": "pooled", "delta": 2, "shrink_from": 13}, None),
         ("dina", TRAIT, ((3, 1), (3, 2))),
         ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}, None),
         ("gdina", TRAIT | {"sampler": "simultaneous"}, None),
@@ -127,7 +128,10 @@ def test_joint_distribution(model, settings, hierarchy):
         answers.right[:], answers.wrong[:] = right & asked, ~right & asked
 
     priors = [*population_prior(rng, q, sampling, hierarchy, 20_000)[2].values()]
-    priors += [step_prior(rng, model, width, sampling, 100_000) for width in layout.widths]
+    if sampling.pools_items:
+        priors.append(pooled_prior(rng, layout.widths, sampling, 30_000))
+    else:
+        priors += [step_prior(rng, model, width, sampling, 100_000) for width in layout.widths]
     for power in 1, 2:
         moments = np.array(draws)[None, 500:] ** power
         expected = np.concatenate([(prior**power).mean(0) for prior in priors])

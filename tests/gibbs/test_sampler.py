@@ -262,9 +262,11 @@ def test_delta_shrinks_with_the_number_of_profiles():
 def test_a_person_or_item_without_answers_keeps_the_prior():
     items, _, scores = simulate(10, attributes=3, items=12)
     scores[0], scores[:, -1] = -1, -1
-    posterior = fit(scores, items.q, iterations=3000)
+    posterior = fit(scores, items.q, iterations=3000, item_prior="fixed")
     assert posterior.mastery[0] == pytest.approx(posterior.prevalence, abs=0.03)
     assert posterior.items.probability[-2:] == pytest.approx([1 / 3, 2 / 3], abs=0.015)
+    pooled = fit(scores, items.q, iterations=900)
+    assert pooled.items.probability[-2:] == pytest.approx([0.2, 0.8], abs=0.04)
 
 
 def test_threads_change_nothing():

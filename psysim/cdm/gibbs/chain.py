@@ -84,7 +84,7 @@ class Chain:
         self.examinees = examinees = new_examinees(profiles, layout, rng)
         self.items = (
             GuessSlip(layout, sampling, rng)
-            if layout.has_gate
+            if layout.has_gate and not sampling.pools_items
             else Probit(layout, sampling, rng, problem.persons)
         )
         links = problem.prerequisites

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psysim.cdm.gibbs.settings import Sampling
-from psysim.cdm.gibbs.variates import log_gamma, new_stream, normal, uniform
+from psysim.cdm.gibbs.variates import draw_normal_family, log_gamma, new_stream, normal, uniform
 from psysim.cdm.gibbs.words import inline, lane_kernel
 from psysim.numerics.jit import helper
 from psysim.numerics.triangular import cholesky, multiply_transposed, solve, solve_transposed
@@ -33,6 +33,7 @@ class LatentNormal(NamedTuple):
     scales: np.ndarray  # by which each z_k is still to be multiplied
     learnt: np.ndarray  # ρ, n, m and 1 / τ²
     priors: np.ndarray  # rows: the range of n, the normal prior on m, the Gamma prior on 1 / τ²
+    level_scale: float  # of the Cauchy prior on m
     persons: int
     sums: np.ndarray  # Σ (z − μ) over examinees
     scatter: np.ndarray  # the lower triangle of Σ (z − μ)(z − μ)ᵀ
@@ -52,6 +53,7 @@ def new_latent_normal(
         np.ones(attributes),
         np.array([rng.uniform(0, 0.7), weight, 0, 1]),
         np.array(priors, float),
+        float(sampling.latent_mean_prior[1]),
         persons,
         np.zeros(attributes),
         np.zeros((attributes, attributes)),
@@ -66,7 +68,10 @@ def draw_latent_normal(state: LatentNormal, reflected: bool) -> None:
     if not reflected:
         _draw_scales(state)
         _draw_target(state)
-        _draw_centre(state)
+        _draw_level_sd(state)
+    draw_normal_family(
+        state.mean, state.priors[1:], state.stream, state.learnt[_CENTRE:], reflected
+    )
     _draw_precision(state, reflected)
     _draw_mean(state, reflected)
 
@@ -130,19 +135,11 @@ def _draw_target(state: LatentNormal) -> None:
 
 
 @inline
-def _draw_centre(state: LatentNormal) -> None:
-    """Draw m and then 1 / τ² from their conjugate conditionals."""
-    attributes, closeness, total = len(state.mean), state.learnt[_CLOSENESS], 0.0
-    (expected, sd), (shape, rate) = state.priors[1], state.priors[2]
-    for mean in state.mean:
-        total += mean
-    precision = attributes * closeness + sd**-2
-    centre = (total * closeness + expected / sd**2) / precision
-    centre += normal(state.stream) / sqrt(precision)
-    for mean in state.mean:
-        rate += (mean - centre) ** 2 / 2
-    state.learnt[_CENTRE] = centre
-    state.learnt[_CLOSENESS] = exp(log_gamma(state.stream, shape + attributes / 2)) / rate
+def _draw_level_sd(state: LatentNormal) -> None:
+    """A Cauchy prior on m is a normal one whose precision has a Gamma prior. Draw its SD."""
+    distance = state.learnt[_CENTRE] - state.priors[1, 0]
+    squares = state.level_scale**2 + distance**2
+    state.priors[1, 1] = sqrt(squares / (-2 * log(uniform(state.stream))))
 
 
 @inline

@@ -59,7 +59,7 @@ class HigherOrder:
         self.traits = rows(words, np.float32)
         self._answers, self._examinees = answers, examinees
         self._grid, self._sums = new_grid(attributes), np.zeros((2, attributes))
-        self._prior = np.array(sampling.trait_priors)
+        self._prior = np.array([sampling.trait_slope_prior, sampling.trait_intercept_prior])
         self._below = rows(self._grid.shape[1], np.float32)
         self._node_sums = rows(attributes, np.float32)
         self._ratios = rows(words + 1, np.float32)

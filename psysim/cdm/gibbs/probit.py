@@ -2,27 +2,21 @@
 
 The coefficients λ have independent normal priors, cut to the region that `coefficient_prior`
 names. Answers enter through each group's counts, so there is no latent normal for each answer.
-
-Fixed SDs fail on a step with many attributes: its coefficients add up to groups that lie far
-apart, and the chain escapes that by emptying them. There, each SD is divided by the number of
-coefficients of its order, and the main effects and the interactions each share an unknown factor.
 """
 
-from math import comb, erfc, exp, inf, log, nan, pi, sqrt
+from math import erfc, exp, inf, log, nan, pi, sqrt
 
 import numpy as np
 
+from psysim.cdm.gibbs.item_priors import ETA, HIGHEST, OFFSET, PRECISION, ItemPriors
 from psysim.cdm.gibbs.normal import quantile
 from psysim.cdm.gibbs.settings import Sampling
-from psysim.cdm.gibbs.variates import log_gamma, new_stream, uniform
+from psysim.cdm.gibbs.variates import new_stream, uniform
 from psysim.cdm.gibbs.words import count, inline, lane_kernel
 from psysim.cdm.models.items import GroupLayout
 
 # A group with fewer attributes than this lies below each group that adds one attribute to it.
 _ORDERED_BELOW = {"normal": 0, "truncated-normal": 1, "monotone": 64}
-
-# The rows of the table of cells: η, λ less its prior mean, and the precision shrunk and unshrunk.
-_ETA, _OFFSET, _PRECISION, _BASE_PRECISION = range(4)
 
 
 class Probit:
@@ -31,22 +25,17 @@ class Probit:
     def __init__(
         self, layout: GroupLayout, sampling: Sampling, rng: np.random.Generator, persons: int
     ) -> None:
-        steps, order = len(layout.widths), np.bitwise_count(layout.group_of)
+        steps = len(layout.widths)
         baseline = rng.uniform(-1.5, -0.25, steps)[layout.step_of]
         main_effect = (rng.uniform(1.5, 2.5, steps) / layout.widths)[layout.step_of]
-        coefficients = np.select([order == 0, order == 1], [baseline, main_effect])
-        priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
-        mean, sd = np.array(priors)[np.minimum(order, 2)].T
-        self._wide = np.flatnonzero(layout.widths >= sampling.shrinks_from(persons))
-        for cell in np.flatnonzero(np.isin(layout.step_of, self._wide)):
-            sd[cell] /= comb(layout.widths[layout.step_of[cell]], order[cell])
-        eta = baseline + order * main_effect
-        self._cells = np.array([eta, coefficients - mean, sd**-2, sd**-2])
-        self._shrinkage_prior = sampling.shrinkage_prior
+        self._priors = ItemPriors(layout, sampling, persons, baseline, main_effect)
+        self._cells = self._priors.cells
         self._cell_start = layout.offsets
-        self._ordered_below = _ORDERED_BELOW[sampling.coefficient_prior]
+        self._ordered_below = _ORDERED_BELOW[
+            "monotone" if sampling.pools_items else sampling.coefficient_prior
+        ]
         self._stream = new_stream(rng)
-        self.probabilities = np.array([erfc(-eta / sqrt(2)) / 2 for eta in self._cells[_ETA]])
+        self.probabilities = np.array([erfc(-eta / sqrt(2)) / 2 for eta in self._cells[ETA]])
         self.log_chance = np.log([1 - self.probabilities, self.probabilities])
 
     def update(self, counts: np.ndarray, reflected: bool) -> None:
@@ -56,39 +45,12 @@ class Probit:
             self._ordered_below,
             self._stream,
             self._cells,
+            self._priors.pool[HIGHEST],
             self.probabilities,
             self.log_chance,
             reflected,
         )
-        if len(self._wide):
-            _shrink(self._wide, self._cell_start, *self._shrinkage_prior, self._stream, self._cells)
-
-
-@lane_kernel
-def _shrink(
-    steps: np.ndarray,
-    cell_start: np.ndarray,
-    shape: float,
-    rate: float,
-    stream: np.ndarray,
-    cells: np.ndarray,
-) -> None:
-    """Draw each factor on n precisions p from Gamma(shape + n / 2, rate + Σ p (λ − mean)² / 2).
-
-    The intercept and the last interaction, which are all that DINA needs, are never shrunk.
-    """
-    for step in steps:
-        first, last = cell_start[step], cell_start[step + 1] - 1
-        for interactions in range(2):
-            number, squares = 0, 0.0
-            for cell in range(first + 1, last):
-                if (count(cell - first) > 1) == interactions:
-                    number += 1
-                    squares += cells[_BASE_PRECISION, cell] * cells[_OFFSET, cell] ** 2
-            factor = exp(log_gamma(stream, shape + number / 2)) / (rate + squares / 2)
-            for cell in range(first + 1, last):
-                if (count(cell - first) > 1) == interactions:
-                    cells[_PRECISION, cell] = factor * cells[_BASE_PRECISION, cell]
+        self._priors.update(self._stream, reflected)
 
 
 @lane_kernel
@@ -98,6 +60,7 @@ def _draw(
     ordered_below: int,
     stream: np.ndarray,
     cells: np.ndarray,
+    highest: np.ndarray,
     probabilities: np.ndarray,
     log_chance: np.ndarray,
     reflected: bool,
@@ -116,8 +79,11 @@ def _draw(
             # Groups that add `free` attributes move too; those that add `held` ones do not.
             free, held = (0, groups - 1 - group) if alone else (groups - 1 - group, 0)
             low, high = _shift_limits(cells, first, group, free, held, ordered_below)
-            cell, eta = first + group, cells[_ETA, first + group]
+            cell, eta = first + group, cells[ETA, first + group]
             prior = _prior_along(cells, cell, held)
+            if not held:  # the highest group moves, and it has a mean and precision of its own
+                gap = cells[ETA, first + groups - 1] - highest[0]
+                prior = prior[0] + highest[1], prior[1] + highest[1] * gap
             shift = _mirror_shift(counts, cell, eta, prior) if reflected and alone else nan
             if low < shift < high:
                 shift = _metropolis(
@@ -135,11 +101,11 @@ def _draw(
             extra = free
             for _ in range(1 << count(free)):
                 extra = _next_subset(extra, free)
-                cells[_ETA, cell + extra] += shift
+                cells[ETA, cell + extra] += shift
             extra = held
             for _ in range(1 << count(held)):
                 extra = _next_subset(extra, held)
-                cells[_OFFSET, cell + extra] += _sign(extra) * shift
+                cells[OFFSET, cell + extra] += _sign(extra) * shift
 
 
 @inline
@@ -213,7 +179,7 @@ def _shift_limits(
             bit = others & -others
             others -= bit
             if count(moving & ~bit) < ordered_below:
-                gap = cells[_ETA, first + (moving ^ bit)] - cells[_ETA, first + moving]
+                gap = cells[ETA, first + (moving ^ bit)] - cells[ETA, first + moving]
                 low, high = (max(low, gap), high) if moving & bit else (low, min(high, gap))
     return min(low, 0.0), max(high, 0.0)  # rounding may leave tied groups slightly out of order
 
@@ -227,8 +193,8 @@ def _prior_along(cells: np.ndarray, cell: int, held: int) -> tuple[float, float]
     precision, linear, extra = 0.0, 0.0, held
     for _ in range(1 << count(held)):
         extra = _next_subset(extra, held)
-        precision += cells[_PRECISION, cell + extra]
-        linear += cells[_PRECISION, cell + extra] * cells[_OFFSET, cell + extra] * _sign(extra)
+        precision += cells[PRECISION, cell + extra]
+        linear += cells[PRECISION, cell + extra] * cells[OFFSET, cell + extra] * _sign(extra)
     return precision, linear
 
 
@@ -262,7 +228,7 @@ def _slice(
         for _ in range(1 << count(free)):
             extra = _next_subset(extra, free)
             place = cell + extra
-            chances = _chances(cells[_ETA, place] + shift)
+            chances = _chances(cells[ETA, place] + shift)
             probabilities[place], log_chance[0, place], log_chance[1, place] = chances
             density += counts[0, place] * log_chance[0, place]
             density += counts[1, place] * log_chance[1, place]

@@ -11,7 +11,7 @@ from psysim.cdm.models.hierarchy import AllowedProfiles, Hierarchy, prerequisite
 from psysim.cdm.models.items import CdmName, GroupLayout
 from psysim.cdm.models.qmatrix import QMatrix
 from psysim.protocol import Settings
-from psysim.protocol.conditions import When
+from psysim.protocol.conditions import ACTS_WHEN_WRITTEN, When, declared
 from psysim.support.errors import InputError
 
 PriorShape = Annotated[float, Field(ge=0.05, le=1e6)]
@@ -27,9 +27,9 @@ SIMULTANEOUS_LIMIT = 16  # attributes
 MOST_CELLS = 20_000  # item parameters; their draws take 8 kB each a chain
 _SMALL_SAMPLE = 500
 
-_TRAIT_PRIOR = (0.0, 2.5)
 _CORRELATED = When(prior="correlated")
-_HIGHER_ORDER = When(prior="higher-order")
+_TRAIT = When(prior="higher-order"), ACTS_WHEN_WRITTEN
+_FIXED = When(item_prior="fixed"), ACTS_WHEN_WRITTEN
 _GATE = When("dina or dino as the fitted model", sampled_model=("dina", "dino"))
 _GDINA = When("gdina as the fitted model", sampled_model="gdina")
 _INTERACTIONS = When("an item of several attributes", lambda widest_step: widest_step > 1)
@@ -61,32 +61,37 @@ class Sampling(Settings):
     correlation_weight: Annotated[tuple[Weight, Weight], _CORRELATED] = (5.0, 200.0)
     """Correlated prior: the least and the most examinees' worth of weight with which the
     correlations are drawn toward one common value. The data choose in between."""
-    latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 1.0)
-    """Correlated prior: mean and SD of the normal prior on the level around which the probits of
+    latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 0.15)
+    """Correlated prior: centre and scale of the Cauchy prior on the level around which the probits of
     the prevalences lie."""
-    latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (1.0, 0.2)
+    latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (1.0, 0.05)
     """Correlated prior: shape and rate of the Gamma prior on their precision around that level."""
     delta: float | None = Field(None, ge=1e-18, le=1e6)
     """δ of the Dirichlet(δ, …, δ) prior. By default min(1, 256 / number of profiles)."""
-    trait_slope_prior: Annotated[NormalPrior | None, _HIGHER_ORDER] = None
-    """Higher-order prior: mean and SD of the normal prior, cut at 0, on each attribute's slope.
-    By default 0 and 2.5."""
-    trait_intercept_prior: Annotated[NormalPrior | None, _HIGHER_ORDER] = None
-    """Higher-order prior: the same for each attribute's intercept, which is not cut."""
-    guess_prior: Annotated[BetaPrior, _GATE] = (1.0, 1.0)
+    trait_slope_prior: Annotated[NormalPrior, *_TRAIT] = (0.0, 2.5)
+    """Higher-order prior: mean and SD of the normal prior, cut at 0, on each attribute's slope."""
+    trait_intercept_prior: Annotated[NormalPrior, *_TRAIT] = (0.0, 2.5)
+    """Higher-order prior: mean and SD of the normal prior on each attribute's intercept."""
+    item_prior: Literal["pooled", "fixed"] | None = None
+    """`pooled` learns from all the items how much guessing and slipping is usual in this test.
+    `fixed` gives each item the priors below. By default `pooled`, unless one of those is given."""
+    item_spread_prior: Annotated[GammaPrior, When(item_prior="pooled")] = (1.0, 0.05)
+    """Pooled prior: shape and rate of the Gamma prior on the precision with which the items'
+    probits of guessing, and of slipping, lie around their mean."""
+    guess_prior: Annotated[BetaPrior, _GATE, *_FIXED] = (1.0, 1.0)
     """DINA and DINO: the two shapes of the Beta prior on guessing."""
-    slip_prior: Annotated[BetaPrior, _GATE] = (1.0, 1.0)
+    slip_prior: Annotated[BetaPrior, _GATE, *_FIXED] = (1.0, 1.0)
     """DINA and DINO: the two shapes of the Beta prior on slipping."""
-    coefficient_prior: Annotated[Literal["monotone", "truncated-normal", "normal"], _GDINA] = (
-        "monotone"
-    )
+    coefficient_prior: Annotated[
+        Literal["monotone", "truncated-normal", "normal"], _GDINA, *_FIXED
+    ] = "monotone"
     """G-DINA: no attribute ever lowers a success probability; main effects are positive; or
     the coefficients are free."""
-    baseline_prior: Annotated[NormalPrior, _GDINA] = (-0.5, 1.0)
+    baseline_prior: Annotated[NormalPrior, _GDINA, *_FIXED] = (-0.5, 1.0)
     """G-DINA: mean and SD of the normal prior on each probit intercept."""
-    main_effect_prior: Annotated[NormalPrior, _GDINA] = (0.0, 1.0)
+    main_effect_prior: Annotated[NormalPrior, _GDINA, *_FIXED] = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each main effect."""
-    interaction_prior: Annotated[NormalPrior, _GDINA, _INTERACTIONS] = (0.0, 1.0)
+    interaction_prior: Annotated[NormalPrior, _GDINA, _INTERACTIONS, *_FIXED] = (0.0, 1.0)
     """G-DINA: mean and SD of the normal prior on each interaction."""
     shrink_from: Annotated[int | None, _GDINA, _INTERACTIONS] = Field(None, ge=2)
     """G-DINA: an item with this many attributes or more has too many coefficients for fixed SDs,
@@ -105,12 +110,14 @@ class Sampling(Settings):
     def prior_in_use(self) -> Prior:
         if self.prior or self.delta:
             return self.prior or "dirichlet"
-        has_trait = self.trait_slope_prior or self.trait_intercept_prior
-        return "higher-order" if has_trait else "correlated"
+        return "higher-order" if self._gives_any(_TRAIT[0]) else "correlated"
 
     @property
-    def trait_priors(self) -> tuple[NormalPrior, NormalPrior]:
-        return self.trait_slope_prior or _TRAIT_PRIOR, self.trait_intercept_prior or _TRAIT_PRIOR
+    def pools_items(self) -> bool:
+        return self.item_prior == "pooled" if self.item_prior else not self._gives_any(_FIXED[0])
+
+    def _gives_any(self, condition: When) -> bool:
+        return any(condition in declared(Sampling).get(name, ()) for name in self.model_fields_set)
 
     def under(self, links: np.ndarray) -> Self:
         """Return these settings with the prior that is the default under these prerequisites.
@@ -125,9 +132,7 @@ class Sampling(Settings):
         return self
 
     def implied_settings(self) -> dict[str, Any]:
-        slope, intercept = self.trait_priors
-        traits = {"trait_slope_prior": slope, "trait_intercept_prior": intercept}
-        return {"prior": self.prior_in_use, **traits}
+        return {"prior": self.prior_in_use, "item_prior": "pooled" if self.pools_items else "fixed"}
 
     def delta_for(self, links: np.ndarray) -> float | None:
         """Return δ under these prerequisites, or None if the prior is not Dirichlet."""
@@ -158,7 +163,7 @@ class Sampling(Settings):
 
 def sampling_for(sampling: Sampling, em: EmOptions) -> Sampling:
     """Return the sampler's settings, with the prior that `structure` stands for if it is given."""
-    values = dict(sampling)
+    values = {name: getattr(sampling, name) for name in sampling.model_fields_set}
     if "structure" in em.model_fields_set:
         prior = {"saturated": "dirichlet", "higher-order": "higher-order"}.get(em.structure)
         if prior is None or sampling.prior not in (None, prior):
@@ -167,7 +172,7 @@ def sampling_for(sampling: Sampling, em: EmOptions) -> Sampling:
                 f"{sampling.prior_in_use}. Leave it out, or use method em."
             )
         values["prior"] = prior
-    return Sampling.checked({name: values[name] for name in Sampling.model_fields})
+    return Sampling.checked({name: values[name] for name in Sampling.model_fields.keys() & values})
 
 
 def check_sampling(

@@ -4,7 +4,7 @@ Handing a NumPy generator to a kernel takes 5 µs, a large share of an iteration
 seeds two small generators from its NumPy one: a `stream` for single numbers, and `lane_streams`.
 """
 
-from math import cos, log, pi, sqrt
+from math import cos, exp, log, pi, sqrt
 
 import numpy as np
 
@@ -53,6 +53,28 @@ def log_gamma(stream: np.ndarray, shape: float) -> float:
             v, u = root * root * root, uniform(stream)
             if u < 1 - 0.0331 * x * x * x * x or log(u) < x * x / 2 + d * (1 - v + log(v)):
                 return log(d * v) + boost
+
+
+@helper(_nrt=False)
+def draw_normal_family(
+    values: np.ndarray, priors: np.ndarray, stream: np.ndarray, family: np.ndarray, reflected: bool
+) -> None:
+    """Update the mean and precision of the normal family that some values come from.
+
+    `priors` has the mean and SD of the former, and the Gamma shape and rate of the latter. A
+    reflection takes the mean to its mirror image, and leaves the precision.
+    """
+    (expected, sd), (shape, rate) = priors[0], priors[1]
+    precision, weighted = sd**-2 + len(values) * family[1], expected / sd**2
+    for value in values:
+        weighted += value * family[1]
+    if reflected:
+        family[0] = 2 * weighted / precision - family[0]
+        return
+    family[0] = weighted / precision + normal(stream) / sqrt(precision)
+    for value in values:
+        rate += (value - family[0]) ** 2 / 2
+    family[1] = exp(log_gamma(stream, shape + len(values) / 2)) / rate
 
 
 @inline
