@@ -81,7 +81,8 @@ def correlated_prior(rng, sampling, draws, count):
     covariance = np.linalg.inv(root @ root.swapaxes(1, 2))
     shape, rate = sampling.latent_spread_prior
     location, scale = sampling.latent_mean_prior
-    centre = location + scale * rng.standard_cauchy((draws, 1))
+    offsets = scale * rng.standard_cauchy(3 * draws)
+    centre = location + offsets[rng.exponential(size=3 * draws) > offsets**2 / 2][:draws, None]
     means = rng.normal(centre, rng.gamma(shape, 1 / rate, (draws, 1)) ** -0.5, (draws, count))
     sd = np.diagonal(covariance, 0, 1, 2) ** 0.5
     return means / sd, covariance / sd[:, None] / sd[..., None]

@@ -155,12 +155,12 @@ def test_a_long_test_does_not_trap_the_chains_in_a_false_mode():
 
 
 def test_chains_go_on_until_they_have_converged():
-    items, _, scores = simulate(4, attributes=3, items=12, structure="identifiable")
-    posterior = fit(scores, items.q)
+    items, _, scores = simulate(4, "gdina", attributes=3, items=8)
+    posterior = fit(scores, items.q, "gdina")
     assert posterior.convergence.converged
     assert posterior.convergence.sentence.startswith("Converged after 4 chains")
     assert posterior.iterations > 1000
-    shorter = fit(scores, items.q, max_iterations=posterior.iterations // 3)
+    shorter = fit(scores, items.q, "gdina", max_iterations=posterior.iterations // 3)
     assert shorter.iterations == posterior.iterations // 3
     assert not shorter.convergence.converged
     assert shorter.draws().attrs["convergence"].startswith("NOT converged")

@@ -136,10 +136,13 @@ def _draw_target(state: LatentNormal) -> None:
 
 @inline
 def _draw_level_sd(state: LatentNormal) -> None:
-    """A Cauchy prior on m is a normal one whose precision has a Gamma prior. Draw its SD."""
+    """A Cauchy prior on m is a normal one whose precision has a Gamma prior. Draw its SD.
+
+    The added precision of 1 thins the far tails, where a chain would be lost for long.
+    """
     distance = state.learnt[_CENTRE] - state.priors[1, 0]
     squares = state.level_scale**2 + distance**2
-    state.priors[1, 1] = sqrt(squares / (-2 * log(uniform(state.stream))))
+    state.priors[1, 1] = (1 - 2 * log(uniform(state.stream)) / squares) ** -0.5
 
 
 @inline

@@ -64,7 +64,7 @@ class Sampling(Settings):
     latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 0.15)
     """Correlated prior: centre and scale of the Cauchy prior on the level around which the probits of
     the prevalences lie."""
-    latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (1.0, 0.05)
+    latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (2.0, 0.1)
     """Correlated prior: shape and rate of the Gamma prior on their precision around that level."""
     delta: float | None = Field(None, ge=1e-18, le=1e6)
     """δ of the Dirichlet(δ, …, δ) prior. By default min(1, 256 / number of profiles)."""
