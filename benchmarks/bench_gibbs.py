@@ -4,6 +4,7 @@ import os
 import runpy
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,12 +21,14 @@ BASELINE = SHARED / "gibbs_baseline.py"
 PSYSIM = Path(sys.executable).with_name("psysim")
 
 
-def simulate(examinees=2000, attributes=15, items=30, model="dina", missing=0.0, **q):
+def simulate(
+    examinees=2000, attributes=15, items=30, model="dina", missing=0.0, population=None, **q
+):
     settings = DiagnosisData(
         q={"attributes": attributes, "items": items, **q},
         model=model,
         examinees=examinees,
-        correlation=0.5,
+        **(population or {"correlation": 0.5}),
         p0=(0.1, 0.3),
         p1=(0.7, 0.9),
         missing=missing,
@@ -57,13 +60,19 @@ def efficiency(data, posterior, seconds):
     )
 
 
+@cache
+def baseline():
+    """Return the baseline's name, its seconds for 3000 iterations, and its mastery."""
+    if not BASELINE.exists():
+        return "gibbs_baseline.py (not found)", None, None
+    data, plain = simulate(), runpy.run_path(str(BASELINE))["sample"]
+    arguments = data.scores == 1, data.q.needs.astype(int), 3000, np.random.default_rng(1)
+    return "gibbs_baseline.py", *timed(lambda: plain(*arguments), repeats=1, warm_up=False)
+
+
 def headline() -> Iterator[Row]:
     data, one_chain = simulate(), {"iterations": 3000, "chains": 1}
-    peer, theirs, mastery = "gibbs_baseline.py (not found)", None, None
-    if BASELINE.exists():
-        plain, peer = runpy.run_path(str(BASELINE))["sample"], "gibbs_baseline.py"
-        arguments = data.scores == 1, data.q.needs.astype(int), 3000, np.random.default_rng(1)
-        theirs, mastery = timed(lambda: plain(*arguments), repeats=1, warm_up=False)
+    peer, theirs, mastery = baseline()
 
     dina, posterior = timed(lambda: fit_as_user(data, **one_chain))
     note = "includes checking the input, R-hat, ESS and the table of persons, but not start-up; "
@@ -74,7 +83,7 @@ def headline() -> Iterator[Row]:
     case = "DINA, K = 15, 2000 examinees, 30 items, one chain of 3000"
     yield Row(f"`psysim.fit`, default prior: {case}", dina, peer, theirs, as_good, note, 20)
 
-    seconds, posterior = timed(lambda: fit_as_user(data, delta=1, **one_chain))
+    seconds, posterior = timed(lambda: fit_as_user(data, delta=1, item_prior="fixed", **one_chain))
     note, same = efficiency(data, posterior, seconds), False
     if mastery is not None:
         gap = abs(posterior.mastery - mastery).mean()
@@ -87,10 +96,6 @@ def headline() -> Iterator[Row]:
     note += efficiency(general, posterior, seconds)
     yield Row("`psysim.fit`, G-DINA with the default prior", seconds, note=note)
 
-    seconds, posterior = timed(lambda: fit_as_user(data), repeats=1, warm_up=False)
-    note = f"4 chains of {posterior.iterations:,}; {efficiency(data, posterior, seconds)}"
-    yield Row("`psysim.fit`, DINA with every default: until convergence", seconds, note=note)
-
     seconds, _ = timed(lambda: fit(data))
     yield Row(f"Sampling alone, default prior: {case}", seconds, peer, theirs, as_good, target=20)
 
@@ -100,6 +105,19 @@ def headline() -> Iterator[Row]:
         seconds, posterior = timed(lambda s=sampler: fit(data, sampler=s), repeats=1, warm_up=False)
         note = efficiency(data, posterior, seconds)
         yield Row(f"Sampling alone, the same with K = 8: {sampler}", seconds, note=note)
+
+
+def convergence() -> Iterator[Row]:
+    """Time default fits to their end, beside the baseline's 3000 iterations on 30 items."""
+    peer, yardstick, _ = baseline()
+    for model, name in ("dina", "DINA"), ("gdina", "G-DINA"):
+        for kind in "correlated", "clustered", "independent":
+            data = simulate(items=40, model=model, population={"population": kind})
+            seconds, posterior = timed(lambda d=data: fit_as_user(d), repeats=1, warm_up=False)
+            note = f"4 chains of {posterior.iterations:,}; {efficiency(data, posterior, seconds)}"
+            work = f"`psysim.fit` until convergence: {name}, K = 15, 40 items, {kind} attributes"
+            converged = posterior.convergence.converged
+            yield Row(work, seconds, peer, yardstick, converged, note, 0.5)
 
 
 def growth() -> Iterator[Row]:
@@ -168,5 +186,6 @@ def processes() -> Iterator[Row]:
 
 def measure() -> Iterator[Row]:
     yield from headline()
+    yield from convergence()
     yield from growth()
     yield from processes()

@@ -1,4 +1,4 @@
-# 6,400 chains, sized for a cluster. gibbs-recovery is a part of this design.
+# 6,400 chains, sized for a cluster.
 title: Recovery by sequential Gibbs sampling, the full design
 experiment: diagnosis
 seed: 2021
@@ -13,6 +13,8 @@ settings:
   method: gibbs
   iterations: 3000
   chains: 1
+  accelerate: false   # the paper's plain Gibbs steps
+  item_prior: fixed
 
 factors:
   model:
@@ -71,8 +73,8 @@ report:
       probable whole profile.
     - >-
       One chain of 3000 iterations seldom meets our rule for convergence, which asks for an R-hat
-      of at most 1.01 and 400 effective draws of every parameter. Remove `iterations` and
-      `chains` to run until it does.
+      of at most 1.01 and 400 effective draws of every parameter. So this study does not rank
+      the priors; gibbs-priors does.
   labels:
     model: Model
     attributes: Attributes
@@ -134,46 +136,3 @@ report:
       subset: {attributes: 15, examinees: 2000}
       value: 170
       assumptions: [machine]
-    - text: >-
-        Ours, not the paper's: with 15 correlated attributes, the higher-order prior
-        classifies better than δ = 1.
-      kind: beats
-      measure: [pmr, aamr]
-      factor: prior
-      levels: [higher-order, dirichlet-1]
-      better: higher
-      subset: {attributes: 15, population: correlated}
-      remark: Dirichlet(1) adds 32,768 imaginary examinees, spread evenly, to the real ones.
-      assumptions: [delta]
-    - text: >-
-        Ours, not the paper's: with 15 correlated attributes, δ = 0.01 classifies better than δ = 1.
-      kind: beats
-      measure: [pmr, aamr]
-      factor: prior
-      levels: [dirichlet-0.01, dirichlet-1]
-      better: higher
-      subset: {attributes: 15, population: correlated}
-      assumptions: [delta]
-    - text: >-
-        Ours, not the paper's: with 15 attributes in three clusters, δ = 0.01 gets more whole
-        profiles right than the higher-order prior.
-      kind: beats
-      measure: pmr
-      factor: prior
-      levels: [dirichlet-0.01, higher-order]
-      better: higher
-      subset: {attributes: 15, population: clustered}
-      assumptions: [design]
-    - text: >-
-        Ours, not the paper's: with independent attributes, the higher-order prior loses no more
-        than 0.01 in attribute accuracy to δ = 1.
-      kind: no-worse
-      measure: aamr
-      factor: prior
-      levels: [higher-order, dirichlet-1]
-      better: higher
-      margin: 0.01
-      subset: {population: independent}
-      remark: >-
-        With δ = 1 and 15 attributes the prior all but states this population, prevalences
-        included, while the higher-order prior has to learn them from 30 items.

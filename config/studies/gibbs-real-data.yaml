@@ -18,18 +18,18 @@ sources:
     url: https://raw.githubusercontent.com/r-dcm/dcmdata/b32dd6eba5e5343d20a654bab912581ceccbf6c4/data/timss07_skill_qmatrix.rda
     sha256: dc02793cc17ba48046e1bee514185a25e042ab5bab389f8b2343c605f05e8800
 
-# The lengths keep the study to about four minutes. Raise them to let more chains converge.
+# The lengths keep the study to a few minutes.
 factors:
   data:
     fraction: {responses: fraction_data.rda, q: fraction_qmatrix.rda, max_iterations: 243000}
-    TIMSS: {responses: timss07_data.rda, q: timss07_skill_qmatrix.rda, max_iterations: 27000}
+    TIMSS: {responses: timss07_data.rda, q: timss07_skill_qmatrix.rda, max_iterations: 81000}
   model:
     DINA: {model: dina}
     GDINA: {model: gdina}
   prior:
-    dirichlet-1: {prior: dirichlet, delta: 1}
-    dirichlet-0.01: {prior: dirichlet, delta: 0.01, iterations: 27000}
-    higher-order: {prior: higher-order}
+    dirichlet-1: {prior: dirichlet, delta: 1, item_prior: fixed}
+    dirichlet-0.01: {prior: dirichlet, delta: 0.01, item_prior: fixed, iterations: 27000}
+    default: {prior: correlated}
 
 report:
   aim: >-
@@ -44,17 +44,20 @@ report:
     - >-
       Our copy of the paper names the two data sets but has no estimates, so there is nothing
       published to compare with. The priors and the length of the chains are our choices.
-    - Guessing and slipping have Beta(1, 1) priors. G-DINA has a probit link and is fully monotone.
+    - >-
+      Under the paper's Dirichlet prior, guessing and slipping have Beta(1, 1) priors. The default
+      learns the attributes' correlations, and pools the items. G-DINA has a probit link and is
+      fully monotone.
     - G-DINA items with four attributes or more learn how far to shrink their coefficients.
     - >-
       Four chains run until R-hat is at most 1.01 and the effective sample size at least 400 for
       every item parameter and prevalence, or to 243,000 iterations on fraction subtraction and
-      27,000 on TIMSS. Under δ = 0.01, which mixes most slowly, they have 27,000 iterations. The
-      first third is discarded.
+      81,000 on TIMSS. Under δ = 0.01, which mixes most slowly, they have 27,000 iterations.
   notes:
     - >-
       Both Q-matrices measure most attributes only together with others. The data then say little
-      about some parameters, and many chains do not converge. Those results are marked.
+      about some parameters, and some chains do not converge. Those results are marked. A parameter
+      counts as undetermined if its 95% interval is wider than 0.4, or its chains disagree.
     - >-
       The Dirichlet prior adds 2^K δ imaginary students, spread evenly over the profiles. On TIMSS
       they number 32,768 with δ = 1 and 328 with δ = 0.01, beside 698 real ones. That is why those
@@ -80,14 +83,19 @@ report:
     slip: Slipping
     probability: P(right)
     prevalence: Prevalence
-    trait_slope: Slope
-    trait_intercept: Intercept
+    pair: Attributes
+    correlation: Correlation
+    undetermined: Undetermined
+    open_parameter: Parameter
+    open_lower: 2.5% point
+    open_upper: 97.5% point
+    open_rhat: R-hat
+    open_ess: ESS
     guess_sd: posterior SDs
     slip_sd: posterior SDs
     probability_sd: posterior SDs
     prevalence_sd: posterior SDs
-    trait_slope_sd: posterior SDs
-    trait_intercept_sd: posterior SDs
+    correlation_sd: posterior SDs
     guess_lower: the posterior's 2.5% point
     guess_upper: its 97.5% point
     slip_lower: the posterior's 2.5% point
@@ -109,8 +117,7 @@ report:
     slip: slip_sd
     probability: probability_sd
     prevalence: prevalence_sd
-    trait_slope: trait_slope_sd
-    trait_intercept: trait_intercept_sd
+    correlation: correlation_sd
   intervals:
     guess: [guess_lower, guess_upper]
     slip: [slip_lower, slip_upper]
@@ -118,8 +125,14 @@ report:
   tables:
     - name: convergence
       caption: Convergence of the item parameters and prevalences.
-      measures: [converged, rhat, ess, chain_length]
+      measures: [converged, rhat, ess, chain_length, undetermined]
       rows: [data, model, prior]
+      columns: measure
+    - name: undetermined
+      caption: The parameters that the data do not determine, under the default prior.
+      measures: [open_lower, open_upper, open_rhat, open_ess]
+      subset: {prior: default}
+      rows: [data, model, open_parameter]
       columns: measure
     - name: fraction-items
       caption: Fraction subtraction. Posterior means and SDs of guessing and slipping.
@@ -165,12 +178,13 @@ report:
       rows: attribute
       columns: [model, prior]
       decimals: 3
-    - name: trait
-      caption: Each attribute's slope and intercept on the higher-order trait.
-      measures: [trait_slope, trait_intercept]
-      subset: {prior: higher-order}
-      rows: [data, attribute]
-      columns: [model, measure]
+    - name: fraction-correlations
+      caption: Fraction subtraction. The correlations of the attributes' latent variables.
+      measures: correlation
+      subset: {data: fraction, prior: default}
+      rows: pair
+      columns: model
+      decimals: 2
   figures:
     - name: fraction-items
       caption: Fraction subtraction. Guessing and slipping.
@@ -187,9 +201,9 @@ report:
       lines: prior
       rows: model
     - name: fraction-traces
-      caption: Fraction subtraction. Traces of the four chains under the higher-order prior.
+      caption: Fraction subtraction. Traces of the four chains under the default prior.
       measures: trace
-      subset: {data: fraction, prior: higher-order}
+      subset: {data: fraction, prior: default}
       x: draw
       lines: chain
       rows: parameter
@@ -209,9 +223,9 @@ report:
       lines: prior
       rows: model
     - name: timss-traces
-      caption: TIMSS 2007. Traces of the four chains under the higher-order prior.
+      caption: TIMSS 2007. Traces of the four chains under the default prior.
       measures: trace
-      subset: {data: TIMSS, prior: higher-order}
+      subset: {data: TIMSS, prior: default}
       x: draw
       lines: chain
       rows: parameter

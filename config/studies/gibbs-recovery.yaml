@@ -1,4 +1,4 @@
-title: Recovery by sequential Gibbs sampling under three priors
+title: What one chain of sequential Gibbs sampling is enough for
 experiment: diagnosis
 seed: 2021
 replications: 5
@@ -11,8 +11,9 @@ settings:
   slip: 0.2
   effects: equal
   method: gibbs
-  iterations: 3000
   chains: 1
+  accelerate: false   # the paper's plain Gibbs steps
+  item_prior: fixed
 
 factors:
   model:
@@ -24,16 +25,18 @@ factors:
   population:
     independent: {population: independent}
     correlated: {population: correlated, correlation: 0.7}
-    clustered: {population: clustered, clusters: 3, correlation: 0.7}
   prior:
     dirichlet-1: {prior: dirichlet, delta: 1}
     dirichlet-0.01: {prior: dirichlet, delta: 0.01}
-    higher-order: {prior: higher-order}
+  iterations: [3000, 9000]
+
+exclude:
+  - {attributes: 5, iterations: 9000}
 
 report:
   aim: >-
     See how well the sequential sampler recovers profiles and item parameters with few and with
-    many attributes, and how much that depends on the prior for the profiles.
+    many attributes, and what the paper's single chain of 3000 iterations is enough for.
   paper:
     source: >-
       Wang, Shi, Zhang and Xu (2021), Sequential Gibbs sampling algorithm for cognitive diagnosis
@@ -47,14 +50,14 @@ report:
     - name: delta
       text: >-
         The paper's prior is Dirichlet(δ), and our copy gives no δ, so no result here is the
-        paper's own. The higher-order prior is our addition.
+        paper's own.
     - The Q-matrix is an identity block, then items with two or three attributes, spread evenly.
     - >-
       Guessing and slipping are 0.2. In G-DINA the chance of a right answer rises in equal steps
       from 0.2, with none of the item's attributes, to 0.8.
     - >-
       An attribute is mastered where a normal variable is above 0. The variables are independent,
-      or all correlate 0.7, or fall into three independent clusters with 0.7 inside each.
+      or all correlate 0.7.
     - Guessing and slipping have Beta(1, 1) priors. G-DINA has a probit link and is fully monotone.
     - One chain is run, and its first third is discarded.
     - name: machine
@@ -65,14 +68,16 @@ report:
       With 15 attributes a profile is estimated attribute by attribute; with fewer, it is the most
       probable whole profile.
     - >-
-      One chain of 3000 iterations seldom meets our rule for convergence, which asks for an R-hat
-      of at most 1.01 and 400 effective draws of every parameter. Remove `iterations` and
-      `chains` to run until it does.
+      Our rule for convergence asks for an R-hat of at most 1.01 and 400 effective draws of every
+      parameter. One chain of these lengths seldom meets it, so this study does not rank the priors.
+      The study gibbs-priors does, with chains that run until they have converged.
   labels:
     model: Model
     attributes: Attributes
     population: Population
     prior: Prior
+    iterations: Iterations
+    item_coverage: Coverage
     pmr: Profiles right
     aamr: Attributes right
     item_rmse: Item RMSE
@@ -80,91 +85,60 @@ report:
     rhat: Largest R-hat
     ess: Least ESS
   measures: [pmr, aamr, item_rmse]
+  compare: iterations
   tables:
     - name: recovery
       caption: Recovery of profiles, attributes and item parameters.
       measures: [pmr, aamr, item_rmse]
-      rows: [attributes, population, prior]
+      rows: [attributes, population, prior, iterations]
       columns: [model, measure]
     - name: convergence
-      caption: Convergence of one chain of 3000 iterations.
-      measures: [converged, rhat, ess]
-      rows: [attributes, population, prior]
+      caption: Convergence of one chain, and how often an item parameter's 95% interval covers.
+      measures: [converged, rhat, ess, item_coverage]
+      rows: [attributes, population, prior, iterations]
       columns: [model, measure]
   figures:
-    - name: profiles
-      caption: The share of whole profiles that are right.
-      measures: pmr
-      x: population
-      lines: prior
-      rows: attributes
-      separate: attributes
-      columns: model
     - name: attributes
-      caption: The share of attributes that are right.
+      caption: The share of attributes that are right after 3000 iterations.
       measures: aamr
+      subset: {iterations: 3000}
       x: population
       lines: prior
       rows: attributes
       separate: attributes
       columns: model
-    - name: items
-      caption: The error of the item parameters.
-      measures: item_rmse
-      x: population
+    - name: length
+      caption: With 15 attributes, what a chain three times as long changes.
+      measures: [aamr, item_rmse, ess]
+      subset: {attributes: 15}
+      x: iterations
       lines: prior
-      rows: attributes
-      separate: attributes
-      columns: model
+      rows: measure
+      columns: [model, population]
   claims:
     - text: >-
         With 15 attributes, 2000 examinees and 30 items, 3000 iterations take no more than the
         paper's 170 seconds.
       kind: below
       measure: seconds
-      subset: {attributes: 15}
+      subset: {attributes: 15, iterations: 3000}
       value: 170
       assumptions: [machine]
     - text: >-
-        Ours, not the paper's: with 15 correlated attributes, the higher-order prior
-        classifies better than δ = 1.
-      kind: beats
-      measure: [pmr, aamr]
-      factor: prior
-      levels: [higher-order, dirichlet-1]
-      better: higher
-      subset: {attributes: 15, population: correlated}
-      remark: Dirichlet(1) adds 32,768 imaginary examinees, spread evenly, to the real ones.
-      assumptions: [delta]
-    - text: >-
-        Ours, not the paper's: with 15 correlated attributes, δ = 0.01 classifies better than δ = 1.
-      kind: beats
-      measure: [pmr, aamr]
-      factor: prior
-      levels: [dirichlet-0.01, dirichlet-1]
-      better: higher
-      subset: {attributes: 15, population: correlated}
-      assumptions: [delta]
-    - text: >-
-        Ours, not the paper's: with 15 attributes in three clusters, δ = 0.01 gets more whole
-        profiles right than the higher-order prior.
-      kind: beats
-      measure: pmr
-      factor: prior
-      levels: [dirichlet-0.01, higher-order]
-      better: higher
-      subset: {attributes: 15, population: clustered}
-      assumptions: [design]
-    - text: >-
-        Ours, not the paper's: with independent attributes, the higher-order prior loses no more
-        than 0.01 in attribute accuracy to δ = 1.
-      kind: no-worse
+        Ours, not the paper's: under δ = 1, 3000 iterations are enough to classify. Three times as
+        many change the share of attributes that are right by less than 0.01.
+      kind: agrees
       measure: aamr
-      factor: prior
-      levels: [higher-order, dirichlet-1]
-      better: higher
+      factor: iterations
+      levels: [3000, 9000]
       margin: 0.01
-      subset: {population: independent}
-      remark: >-
-        With δ = 1 and 15 attributes the prior all but states this population, prevalences
-        included, while the higher-order prior has to learn them from 30 items.
+      subset: {attributes: 15, prior: dirichlet-1}
+      assumptions: [design, delta]
+    - text: >-
+        Ours, not the paper's: they are not enough to describe the posterior of every parameter.
+        With 15 attributes, the least effective sample size is below 400.
+      kind: below
+      measure: ess
+      value: 400
+      subset: {attributes: 15, iterations: 3000}
+      assumptions: [design, delta]

@@ -8,6 +8,8 @@ settings:
   examinees: 2000
   q: {items: 30}
   prior: dirichlet   # the paper's prior; δ is assumed, and hardly changes the time
+  accelerate: false  # and its plain Gibbs steps
+  item_prior: fixed
   iterations: 30
   chains: 1
 

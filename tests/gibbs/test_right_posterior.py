@@ -28,7 +28,7 @@ PRIORS = {
     "latent_mean_prior": (-0.3, 0.2),
     "latent_spread_prior": (4, 1),
 }
-CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 15_000}
+CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 9000, "chains": 8}
 TRAIT = {"trait_slope_prior": (1, 1.2), "trait_intercept_prior": (-0.4, 1.1)}
 
 
@@ -72,7 +72,7 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
         ("dina", CORRELATED, "convergent"),
         ("dina", TRAIT, "convergent"),
         ("dino", TRAIT | {"accelerate": False}, None),
-        ("gdina", {}, ((3, 1), (2, 1))),
+        ("gdina", LONG, ((3, 1), (2, 1))),
         ("gdina", TRAIT, ((3, 1), (2, 1))),
         ("dino", CORRELATED | {"iterations": 30_000}, "divergent"),
         ("dino", TRAIT | {"iterations": 30_000}, "divergent"),

@@ -11,7 +11,9 @@ from scipy.special import ndtri, softmax
 import psysim
 from psysim.cdm.classification import classify
 from psysim.cdm.data.populations import Population, profile_probabilities
+from psysim.cdm.data.random_items import draw_items
 from psysim.cdm.gibbs import method
+from psysim.cdm.gibbs.chain import Thinned
 from psysim.cdm.gibbs.convergence import Convergence
 from psysim.cdm.gibbs.sampler import lengths, sample
 from psysim.cdm.gibbs.settings import Sampling
@@ -95,12 +97,30 @@ def test_ecpe_lies_close_to_the_estimates_of_gdina(shared, model):
     assert abs(posterior.items.probability - theirs)[well_known].mean() < 0.004
 
 
-def test_fifteen_attributes_are_classified_almost_as_well_as_by_the_true_parameters():
-    items, truth, scores = simulate(1, persons=2000, correlation=0.7, attributes=15)
-    posterior, profile = classified(scores, items.q, iterations=3000, chains=1)
+GROUP = np.arange(15) // 5
+
+
+@pytest.mark.parametrize(
+    "within, between", [(0.7, 0.7), (0.7, 0), (0.7, -0.3)], ids=["one", "three", "opposed"]
+)
+def test_fifteen_attributes_are_classified_almost_as_well_as_by_the_true_parameters(
+    within, between
+):
+    matrix = np.where(np.eye(15), 1, np.where(GROUP[:, None] == GROUP, within, between))
+    correlation = matrix.tolist()
+    items, truth, scores = simulate(1, persons=2000, correlation=correlation, attributes=15)
+    result = diagnose(scores, items.q, "dina", "gibbs", iterations=1500, chains=1)
+    posterior, profile = result.posterior, result.profile
+    learnt = posterior.draws().correlation.mean(["chain", "draw"])
+    assert abs(learnt - matrix[np.triu_indices(15, 1)]).mean() < 0.07
+    assert learnt.sel(pair="A1 and A6") == pytest.approx(between, abs=0.2)
+    reported = result.person_columns["map_probability"].mean()
+    assert reported == pytest.approx((profile == truth).all(1).mean(), abs=0.03)
     profiles = all_profiles(15)
     passing = items.passing(profiles)
-    log_prior = np.log(profile_probabilities(Population(correlation=0.7), items.q.attributes))
+    log_prior = np.log(
+        profile_probabilities(Population(correlation=correlation), items.q.attributes)
+    )
     base, gains = log_prior + np.log1p(-passing).sum(1), np.log(passing / (1 - passing)).T
     blocks = np.array_split(scores, 20)
     best = np.concatenate([softmax(y @ gains + base, axis=1) @ profiles for y in blocks]) > 0.5
@@ -164,6 +184,72 @@ def test_chains_go_on_until_they_have_converged():
     assert shorter.iterations == posterior.iterations // 3
     assert not shorter.convergence.converged
     assert shorter.draws().attrs["convergence"].startswith("NOT converged")
+
+
+def test_reflections_mix_faster_than_plain_steps():
+    items, _, scores = simulate(14, persons=1000, correlation=None, attributes=8, items=20)
+    quick, plain = (
+        fit(scores, items.q, iterations=3000, chains=2, accelerate=on).convergence.sample_sizes
+        for on in (True, False)
+    )
+    assert np.median(quick[-8:]) > 2 * np.median(plain[-8:])
+
+
+def test_a_growing_chain_keeps_evenly_spaced_draws_of_its_later_part():
+    record, done = Thinned(100), 0
+    for length in lengths(Sampling(), 10):
+        record.cover(length // 5, length)
+        record.update({now: now for now in range(done + 1, length + 1) if record.wants(now)})
+        done, (stride,) = length, set(np.diff(list(record)))
+        assert 50 <= len(record) <= 100
+        assert 0 < min(record) - length // 5 <= stride > length - max(record)
+
+
+def test_a_tail_that_mixes_badly_is_not_called_converged():
+    rng = np.random.default_rng(5)
+    draws = rng.normal(size=(4, 1000, 9))
+    draws[:, 200:260, 4] = -3 - rng.random((4, 60))  # every chain has its lowest values in one run
+    draws[:, 700:760, 4] = 3 + rng.random((4, 60))
+    assert not Convergence(draws, 1500).converged
+
+
+@pytest.mark.parametrize("model", ["dina", "dino", "gdina"])
+def test_the_probability_of_a_profile_counts_its_look_alikes(model):
+    q, rng = QMatrix.of([[1, 0, 0], [1, 1, 0], [1, 1, 1]] * 5), np.random.default_rng(15)
+    scores = draw_items(rng, q, model).draw(rng, rng.random((3000, 3)) < 0.6)
+    posterior = fit(scores, q, model, iterations=600, chains=2)
+    _, profile, at_the_means = classify(scores, posterior)
+    assert abs(posterior.probability_of(profile) - at_the_means).mean() < 0.03
+
+
+def test_the_decision_rule_holds_past_twelve_attributes():
+    items, _, scores = simulate(16, persons=300, correlation=0.7, attributes=13)
+    short = {"iterations": 600, "chains": 1}
+    joint, marginal = (
+        diagnose(scores, items.q, "dina", "gibbs", decision=rule, **short)
+        for rule in ("joint", None)
+    )
+    assert (marginal.profile == (marginal.mastery > 0.5)).all()
+    chances = [each.person_columns["map_probability"].mean() for each in (joint, marginal)]
+    assert chances[0] > chances[1]
+    with pytest.raises(InputError, match="at most 16 attributes. Use marginal"):
+        diagnose(np.zeros((5, 17)), QMatrix.of(np.eye(17)), "dina", "gibbs", decision="joint")
+
+
+@pytest.mark.parametrize(
+    "settings, hierarchy, expected",
+    [
+        ({}, None, ("correlated", "pooled")),
+        ({}, ((1, 2),), ("correlated", "pooled")),
+        ({}, "linear", ("higher-order", "pooled")),
+        ({"prior": "correlated"}, "linear", ("correlated", "pooled")),
+        ({"trait_slope_prior": (0, 2.5), "guess_prior": (1, 1)}, None, ("higher-order", "fixed")),
+        ({"delta": 1, "coefficient_prior": "monotone"}, "linear", ("dirichlet", "fixed")),
+    ],
+)
+def test_a_setting_of_a_prior_selects_that_prior(settings, hierarchy, expected):
+    implied = Sampling(**settings).implied_by_test("dina", QMatrix.of(np.eye(5)), 99, hierarchy)
+    assert (implied["prior"], implied["item_prior"]) == expected
 
 
 def test_the_limit_falls_with_the_size_of_the_data():

@@ -16,7 +16,7 @@ from tests.gibbs.plain import simulate
 
 @pytest.mark.parametrize(
     "study, replications",
-    [("recovery", 180), ("scaling", 130), ("real-data", 12), ("full", 6400)],
+    [("recovery", 120), ("priors", 144), ("scaling", 130), ("real-data", 12), ("full", 6400)],
 )
 def test_studies_are_read_whole(study, replications, tmp_path):
     plan = psysim.run(f"gibbs-{study}", results=tmp_path, dry_run=True)
@@ -51,6 +51,11 @@ def test_recorded_answers_give_labelled_estimates_and_traces(tmp_path):
     assert found["prevalence"].sel(attribute="A2") == pytest.approx(0.5, abs=0.05)
     assert found["trace"].sel(parameter="mean guess").mean() == pytest.approx(0.2, abs=0.02)
     assert (found["converged"], found["chain_length"]) == (0, 300)
+
+    scores[:, q.needs[:, 2]] = -1  # nothing now measures the third attribute
+    found = gibbs_fit.analyse((scores, q), rng, gibbs_fit.SampledModel(model="dina"), Sampling())
+    wide = found["open_upper"] - found["open_lower"] > 0.4
+    assert list(wide["open_parameter"][wide]) == ["prevalence[A3]"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from psysim.cdm.gibbs.convergence import LEAST_ESS, RHAT_LIMIT
 from psysim.cdm.gibbs.posterior import Posterior, summarize
 from psysim.cdm.gibbs.sampler import sample
 from psysim.cdm.gibbs.settings import Sampling, check_sampling
@@ -20,6 +21,7 @@ from psysim.io.responses.reader import Responses
 from psysim.protocol import Settings
 
 _TRACE_POINTS = 150
+_WIDEST_INTERVAL = 0.4
 
 
 class RecordedAnswers(ResponseOptions):
@@ -84,7 +86,22 @@ def analyse(
         dimension, draws = variable.dims[2], variable.values
         for suffix, values in zip(("", "_sd", "_lower", "_upper"), summarize(draws), strict=True):
             measures[f"{name}{suffix}"] = xr.DataArray(values, {dimension: variable[dimension]})
-    return measures
+    return measures | _undetermined(posterior)
+
+
+def _undetermined(posterior: Posterior) -> DiagnosisMeasures:
+    """Return the item parameters and prevalences with wide intervals, or chains that disagree."""
+    table = posterior.diagnostics().set_index("parameter").rename_axis("open_parameter")
+    kinds = ("guess", "slip") if posterior.layout.has_gate else ("probability",)
+    table["ess"] = np.fmin(table["ess_bulk"], table["ess_tail"]).round()
+    is_open = (
+        (table["upper"] - table["lower"] > _WIDEST_INTERVAL)
+        | (table["rhat"] > RHAT_LIMIT)
+        | (table["ess"] < LEAST_ESS)
+    )
+    table = table[is_open & table.index.str.startswith((*kinds, "prevalence"))]
+    columns = ("lower", "upper", "rhat", "ess") if len(table) else ()
+    return {"undetermined": len(table)} | {f"open_{n}": xr.DataArray(table[n]) for n in columns}
 
 
 def _traces(posterior: Posterior, variables: xr.Dataset) -> xr.DataArray:
