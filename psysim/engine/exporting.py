@@ -13,12 +13,9 @@ from psysim.engine.data_tables import tables_in
 from psysim.engine.replication.replicator import Replicator, private_copy
 from psysim.engine.single import chosen_cells
 from psysim.io.writing import write_csv
-from psysim.protocol import OwnFunction
-from psysim.study.experiment import ABSENT
 from psysim.study.job import Cell
 from psysim.study.seeds import Stream, digest
 from psysim.study.study import Study
-from psysim.study.values import canonical
 from psysim.support.errors import InputError, RunError, suggest
 from psysim.support.output import refuse_overwriting
 from psysim.support.ownership import OutputFolder
@@ -90,18 +87,13 @@ class _Exporter:
                     f"export takes {each.name!r}, which is no parameter of generate or analyse. "
                     f"{suggest(each.name, experiment.parameters)}"
                 )
-        self._identities: dict[str, Any] = {}
         self.without_given: set[str] = set()  # of the folders' names
 
     def given_folder(self, cell: Cell) -> str:
-        written = [cell.written.get(name, ABSENT) for name in self._takes]
-        if repr(written) not in self._identities:
-            parameters = self._study.experiment.parameters
-            values = [parameters[n].value(w) for n, w in zip(self._takes, written, strict=True)]
-            self._identities[repr(written)] = canonical(values, self._identity, False)
+        values = [self._study.value(name, cell.written).whole for name in self._takes]
         # Own code may draw from generators of its own, which are seeded for each cell.
         stream = cell.analysis_stream if self._takes and cell.runs_own_code else None
-        return f"given-{digest(self._identities[repr(written)], stream).hex()[:10]}"
+        return f"given-{digest(values, stream).hex()[:10]}"
 
     def files(self, cells: dict[str, Cell], replication: int) -> _Tables:
         """Return the tables of cells that share their data, by their files' names."""
@@ -145,11 +137,6 @@ class _Exporter:
             result = dict(result)
             given = result.pop("given", None)
         return dict(tables_in(result)), dict(tables_in(given))
-
-    def _identity(self, file: Path | OwnFunction) -> list[str]:
-        if isinstance(file, Path):
-            return [self._study.files.input_hash(file.as_posix())]
-        return [self._study.files.code_hash(file.file.as_posix()), file.name]
 
 
 def _index(study: Study, exporter: _Exporter, roots: list[Path]) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def reasons(ledger: Ledger, cache: Cache) -> Counter[str]:
             found["failed or unfinished last time"] += unfinished * len(rows)
             found["more replications"] += (len(missing) - unfinished) * len(rows)
         else:
-            found[_change(before, now, study.files_of[key])] += len(missing) * len(rows)
+            found[_change(before, now, study, key)] += len(missing) * len(rows)
     return +found
 
 
@@ -52,12 +52,12 @@ def _record(study: Study) -> dict[str, Any]:
     }
 
 
-def _change(before: dict[str, Any], now: dict[str, Any], files: set[str]) -> str:
-    ingredients = now["ingredients"].items()
+def _change(before: dict[str, Any], now: dict[str, Any], study: Study, cell: bytes) -> str:
+    ingredients, files = now["ingredients"].items(), study.files_of[cell]
     changed = [name for name, value in ingredients if before["ingredients"].get(name) != value]
-    changed += [
-        name
-        for name in sorted(files)
-        if before["files"].get(name) not in (None, now["files"][name])
-    ]
+    # A file is new with its cell, unless it is a module that has appeared beside earlier code.
+    earlier = files & before["files"].keys()
+    for entry in earlier.intersection(study.files.code_entries):
+        earlier.update(study.files.code(entry))
+    changed += [name for name in sorted(earlier) if before["files"].get(name) != now["files"][name]]
     return f"{', '.join(changed)} changed" if changed else "new cells or changed settings"

@@ -7,7 +7,6 @@ looked precise would bias them: runs that happen to vary little would stop first
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 from psysim.engine.ledger import Ledger
 from psysim.support.errors import suggest
@@ -23,6 +22,8 @@ def variance_bound(values: np.ndarray) -> float:
     proportion (Clopper and Pearson, 1934). Otherwise it is Bonett's (2006) bound, which allows
     for kurtosis, here estimated about the mean.
     """
+    from scipy.special import betaincinv, ndtri
+
     values = values[np.isfinite(values)]
     n = len(values)
     if n < 5:

@@ -11,6 +11,7 @@ import numpy as np
 from psysim.engine.cache.replications import Cache
 from psysim.engine.history import remember
 from psysim.engine.ledger import Ledger
+from psysim.engine.precision import PILOT_OFFSET, planned_counts
 from psysim.engine.replication.dependencies import MIXED
 from psysim.study.study import Study
 from psysim.support.errors import RunError
@@ -31,16 +32,8 @@ class Interrupted(KeyboardInterrupt):
 def first_ledger(study: Study, cache: Cache | None) -> Ledger:
     """Return the ledger of the study's replications or, if it asks for a precision, its pilot's."""
     if precision := study.spec.precision:
-        from psysim.engine.precision import PILOT_OFFSET
-
         return Ledger(study, np.where(study.included, precision.pilot, 0), cache, PILOT_OFFSET)
     return Ledger(study, np.where(study.included, study.spec.replications or 0, 0), cache)
-
-
-def ledger_after(pilot: Ledger, cache: Cache) -> Ledger:
-    from psysim.engine.precision import planned_counts
-
-    return Ledger(pilot.study, planned_counts(pilot), cache)
 
 
 def fill_ledger(
@@ -81,7 +74,7 @@ def fill_ledger(
     remember(study, cache)
     if study.spec.precision:
         pilot = fill(ledger, f"{study.name} (pilot)")
-        ledger = ledger_after(pilot, cache)
+        ledger = Ledger(study, planned_counts(pilot), cache)
         used = ledger.counts[ledger.counts > 0]
         capped = np.count_nonzero(used == study.spec.precision.greatest)
         display.say(

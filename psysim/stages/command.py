@@ -10,7 +10,6 @@ from platformdirs import user_cache_path
 
 from psysim.report.publish import PAGE, refresh_index, short_table
 from psysim.stages.config import SNAKEFILE, Config
-from psysim.stages.direct import do_stages
 from psysim.stages.run import Run
 from psysim.study.document import shown
 from psysim.support.errors import InputError, RunError
@@ -25,6 +24,8 @@ def run_workflow(config: Config) -> NoReturn:
     with run:
         due = run.survey()  # another run may have ended while this one waited
         if any("{" in name for name in run.files):  # Snakemake would take it for a wildcard
+            from psysim.stages.direct import do_stages
+
             do_stages(run, due)
         elif due:
             _execute(run)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from psysim.engine.cache.replications import Cache
 from psysim.engine.history import reasons
-from psysim.engine.simulation import first_ledger, ledger_after
+from psysim.engine.ledger import Ledger
+from psysim.engine.precision import planned_counts
+from psysim.engine.simulation import first_ledger
 from psysim.stages.config import Config, find_studies
 from psysim.stages.loading import load_study
 from psysim.stages.receipts import Receipt
@@ -36,7 +38,7 @@ def _plan(study: Study, cache: Cache, state: Path) -> Plan:
         return Plan(name, 0, ledger.wanted, "up to date")
     precision = study.spec.precision
     if precision and ledger.reused == ledger.wanted:
-        ledger, precision = ledger_after(ledger, cache), None
+        ledger, precision = Ledger(study, planned_counts(ledger), cache), None
     found = reasons(ledger, cache)
     why = [f"{n:,}: {reason}" if len(found) > 1 else reason for reason, n in found.most_common()]
     if precision:

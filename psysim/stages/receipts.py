@@ -20,11 +20,11 @@ Stage = Literal["simulate", "summarize", "tables", "figures", "report"]
 class Receipt:
     def __init__(self, state: Path, study_file: Path, stage: Stage) -> None:
         self._results, self._file = state.parent, state / "receipts" / study_file.stem / stage
-        self._maker = {"study": str(study_file), "code": _code(stage)}
+        self._maker = {"study": str(study_file), "code": _code(stage != "simulate")}
 
     def write(self, results: Iterable[Path], dependencies: Mapping[str, str], **more: Any) -> None:
         """Note the files of the results that the stage used or made, and all else that it read."""
-        files = {str(f.relative_to(self._results)): [_stamp(f), file_state(f)] for f in results}
+        files = {str(f.relative_to(self._results)): file_state(f) for f in results}
         content = {**self._maker, "results": files, "dependencies": dependencies, **more}
         with replacing(self._file) as draft:
             draft.write_text(json.dumps(content))
@@ -39,27 +39,18 @@ class Receipt:
         """Return the receipt's content if all that it notes still holds."""
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             content = json.loads(self._file.read_bytes())
-            files = ((self._results / name, *noted) for name, noted in content["results"].items())
+            results = content["results"].items()
             if (
                 self._maker.items() <= content.items()
-                # Snakemake gives its outputs a new date after the stage has ended.
-                and all(_stamp(f) == stamp or file_state(f) == hashed for f, stamp, hashed in files)
+                and all(file_state(self._results / name) == state for name, state in results)
                 and not changed(content["dependencies"])
             ):
                 return content
         return None
 
 
-def _code(stage: Stage) -> list[Any]:
-    return [_fingerprint(with_reports=stage != "simulate"), library_versions()]
-
-
 @cache
-def _fingerprint(with_reports: bool) -> str:
+def _code(with_reports: bool) -> list[Any]:
     templates = set((PACKAGE / "report" / "pages" / "templates").iterdir())
-    return fingerprint(sources() | templates if with_reports else sources() - sources("report"))
-
-
-def _stamp(file: Path) -> list[int]:
-    status = file.stat()
-    return [status.st_size, status.st_mtime_ns]
+    files = sources() | templates if with_reports else sources() - sources("report")
+    return [fingerprint(files), library_versions()]

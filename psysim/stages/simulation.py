@@ -2,24 +2,21 @@
 
 import shlex
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from psysim.cube.homes import cells_ever_stored, store_cube
+from psysim.engine.ledger import Ledger
 from psysim.engine.replication.dependencies import MIXED, listing_state
+from psysim.engine.simulation import Interrupted, fill_ledger, first_failure
 from psysim.stages.run import Run
 from psysim.stages.sources import retrieve
 from psysim.study.document import shown
-
-if TYPE_CHECKING:
-    from psysim.engine.ledger import Ledger
-    from psysim.study.study import Study
+from psysim.study.study import Study
 
 
 def simulate(run: Run, name: str) -> None:
     """Compute what the cache lacks. Raise `RunError` if no replication succeeds."""
     with run.importing:
         import_module("psysim.engine.cluster.dispatch")
-        from psysim.engine.simulation import Interrupted, fill_ledger, first_failure
 
     def load_reporting() -> None:  # it takes a second, best spent while the workers start
         with run.importing:
@@ -50,21 +47,21 @@ def simulate(run: Run, name: str) -> None:
     receipt.write([cube], ledger.dependencies | _states_as_read(study), inputs=input_files(study))
 
 
-def input_files(study: "Study") -> list[str]:
+def input_files(study: Study) -> list[str]:
     names = study.files.hashes | study.files.promised
     return [str(study.file), *sorted(str(study.files.path(name)) for name in names)]
 
 
-def _states_as_read(study: "Study") -> dict[str, str]:
+def _states_as_read(study: Study) -> dict[str, str]:
     files = study.files
     return {
         f"file {study.file}": study.document.sha256,
         **{f"file {files.path(name)}": content for name, content in files.hashes.items()},
-        **{f"modules {folder}": listing_state(names) for folder, names in files.listings.items()},
+        **{f"module {module}": listing_state(found) for module, found in files.sought.items()},
     }
 
 
-def _store_unfinished(run: Run, ledger: "Ledger") -> None:
+def _store_unfinished(run: Run, ledger: Ledger) -> None:
     if ledger.offset or not ledger.finished or MIXED in ledger.dependencies.values():
         return  # a pilot's replications are no results
     folder = run.results / ledger.study.name

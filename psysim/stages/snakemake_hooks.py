@@ -1,5 +1,6 @@
-"""The two places where psysim reaches into Snakemake. Both are called from input functions."""
+"""The places where psysim reaches into Snakemake. All are called from input functions."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,17 @@ def force(workflow: Any, file: str) -> None:
     workflow.dag.forcefiles.add(file)
 
 
+def after_success(workflow: Any, check: Callable[[], None]) -> None:
+    """Follow the main Snakefile's `onsuccess` with a check. A module's own handlers never run."""
+    theirs = workflow._onsuccess
+
+    def both(log: Any) -> None:
+        theirs(log)
+        check()
+
+    workflow._onsuccess = both
+
+
 def keep_in_place(workflow: Any, results: Path) -> None:
     """Stop Snakemake from copying the `update` outputs under `results`, to write them back later.
 
@@ -21,9 +33,6 @@ def keep_in_place(workflow: Any, results: Path) -> None:
     Writing a cube back would also write through its hard link, into the cube's lasting home.
     """
     persistence = workflow.persistence
-    if results in vars(persistence).setdefault("psysim_folders", set()):
-        return
-    persistence.psysim_folders.add(results)
     back_up, restore = persistence.backup_output, persistence.restore_output
 
     def is_psysims(file: Path) -> bool:

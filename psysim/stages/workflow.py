@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import format_exc
@@ -18,7 +18,7 @@ from psysim.stages.config import CONFIG_FILE, PROJECT, Config, absolute, load_co
 from psysim.stages.receipts import Stage
 from psysim.stages.run import Run, holders
 from psysim.stages.simulation import input_files
-from psysim.stages.snakemake_hooks import force, keep_in_place
+from psysim.stages.snakemake_hooks import after_success, force, keep_in_place
 from psysim.stages.sources import retrieve
 from psysim.study.document import shown
 from psysim.support.errors import InputError, RunError
@@ -50,6 +50,7 @@ class Graph:
         self._results = Path(config.get("results") or shown(self.run.results)).expanduser()
         self.study_pattern = "|".join(map(re.escape, self.run.files))
         self.index = free_name(self.run.results, INDEX)
+        self._needed: set[str] = set()  # the studies that the targets lead to
         self._stop_on(signal.SIGINT, then=signal.getsignal(signal.SIGINT))
 
     def path(self, name: str) -> str:
@@ -80,7 +81,11 @@ class Graph:
         """Return an input function that adds no file, but runs a job whose receipt is stale."""
 
         def check(wildcards: Any) -> list[str]:
-            keep_in_place(self._workflow, self._results)
+            if not self._needed:  # the first call: Snakemake has now read every Snakefile
+                keep_in_place(self._workflow, self._results)
+                if self._is_module:
+                    after_success(self._workflow, self._exit_on_failures)
+            self._needed.add(wildcards.study)
             if self.run.is_due(wildcards.study, stage):
                 force(self._workflow, self.path(f"{wildcards.study}/{_MAIN_OUTPUTS[stage]}"))
             return []
@@ -106,8 +111,11 @@ class Graph:
         with self._job("", log):
             write_index(self.run.results)
 
-    def refuse_failures(self) -> None:
-        if failed := [n for n in self.run.files if not self.run.receipt(n, "simulate").exists()]:
+    def refuse_failures(self, studies: Iterable[str]) -> None:
+        """A cube with failures has no receipt, which shows even if its job was another process."""
+        run = self.run
+        made = [name for name in sorted(studies) if (run.results / name / CUBE).exists()]
+        if failed := [name for name in made if not run.receipt(name, "simulate").exists()]:
             raise RunError(f"some replications failed in {', '.join(failed)}. See the logs.")
 
     def start(self) -> None:
@@ -122,6 +130,12 @@ class Graph:
         if self.run.results.resolve() not in holders and (status := report_faults(self.run)):
             sys.exit(status)
 
+    def _exit_on_failures(self) -> None:
+        try:
+            self.refuse_failures(self._needed)
+        except RunError as error:
+            sys.exit(f"error: {error}")
+
     @contextmanager
     def _job(self, study: str, log: Any) -> Iterator[None]:
         run = self.run
@@ -131,9 +145,7 @@ class Graph:
             try:
                 with run:
                     yield
-            except (
-                BaseException
-            ) as error:  # even SystemExit, on which Snakemake would wait for ever
+            except BaseException as error:  # on SystemExit too, Snakemake would wait for ever
                 run.errors[study] = _in_plain_words(error, run.results / study)
                 print(f"error: {run.errors[study]}", file=file)
                 raise run.errors[study] from None

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from psysim.protocol import OwnFunction
 from psysim.protocol.conditions import Conditions, Scope, When, declared
-from psysim.study.experiment import ABSENT, Place
-from psysim.study.study import Study
+from psysim.study.experiment import Place
+from psysim.study.study import SettingValue, Study
 from psysim.study.values import canonical, located
 from psysim.support.errors import InputError, suggest
 from psysim.support.output import file_hash
@@ -23,7 +23,7 @@ _PLAIN = {int, float, str, bool, type(None)}
 class EffectiveSettings:
     def __init__(self, study: Study) -> None:
         self._study, self._experiment = study, study.experiment
-        self._values: dict[tuple[str, str], Any] = {}
+        self._local = cache(self._located)
         self._declared: Callable[[type[BaseModel]], Conditions] = cache(self._declared_by)
         self._file_hash = cache(file_hash)
         self.scope = lru_cache(maxsize=256)(self._scope)
@@ -61,7 +61,7 @@ class EffectiveSettings:
 
     def _scope(self, index: tuple[int, ...]) -> Scope:
         experiment, written = self._experiment, self._study.cells[index].written
-        values = {n: self._value(n, written.get(n, ABSENT)) for n in experiment.parameters}
+        values = {n: self._local(self._study.value(n, written)) for n in experiment.parameters}
         implied = experiment.implied(**{name: values[name] for name in experiment.implied_takes})
         conditions = {name: each.conditions for name, each in experiment.parameters.items()}
         groups = {name: values[name] for name, each in experiment.parameters.items() if each.group}
@@ -74,14 +74,8 @@ class EffectiveSettings:
             scope.open_groups[name] = Scope.of(group, self._declared(type(group)), its, scope)
         return scope
 
-    def _value(self, name: str, written: Any) -> Any:
-        memo = name, repr(written)
-        if memo not in self._values:
-            value = self._experiment.parameters[name].value(written)
-            self._values[memo] = located(
-                value, lambda file: self._study.files.path(file.as_posix())
-            )
-        return self._values[memo]
+    def _located(self, setting: SettingValue) -> Any:
+        return located(setting.value, lambda file: self._study.files.path(file.as_posix()))
 
     def _inner(self, scope: Scope, name: str) -> Scope | None:
         if name in scope.open_groups:

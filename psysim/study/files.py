@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from psysim.support.errors import InputError, suggest
 
 MOST_BYTES = 256 * 2**20
+ANY_MODULE = "*"
 STAGED = re.compile(r"/files-[0-9a-f]{16}(/|$)")  # finds a path within a folder made by `stage`
 
 
@@ -28,7 +29,7 @@ class Files:
         self.contents: dict[str, bytes] = {}  # by the names that the study file uses
         self.elsewhere: dict[str, Path] = {}  # retrieved files
         self.promised: dict[str, str] = {}  # the hashes of files that are not retrieved yet
-        self.listings: dict[Path, list[str]] = {}  # of the folders searched for modules
+        self.sought: dict[Path, list[Path]] = {}  # what `module_files` found for each import
         self.modules_beside: set[str] = set()  # the names by which own code imports own code
         self.hashes: dict[str, str] = {}
         self._code: dict[str, dict[str, bytes]] = {}
@@ -103,14 +104,14 @@ class Files:
 
     def _imported_from(self, folder: Path, modules: frozenset[str]) -> list[Path]:
         if modules & {"importlib", "runpy"}:  # with these, a module's name may be computed
-            modules |= {file.stem for file in folder.glob("*.py")}
+            modules |= {file.stem for file in self._seek(folder / ANY_MODULE)}
         modules -= {"psysim"}  # in a checkout it lies beside, and has a fingerprint of its own
-        files = [file for name in modules if (file := folder / f"{name}.py").is_file()]
-        files += [file for name in modules for file in (folder / name).rglob("*.py")]
-        self.modules_beside |= {f.relative_to(folder).parts[0].removesuffix(".py") for f in files}
-        for searched in {folder, *(file.parent for file in files)} - self.listings.keys():
-            self.listings[searched] = folder_listing(searched)
-        return sorted(files)
+        found = {name: self._seek(folder / name) for name in modules}
+        self.modules_beside |= {name for name in found if found[name]}
+        return sorted(file for files in found.values() for file in files)
+
+    def _seek(self, module: Path) -> list[Path]:
+        return self.sought.setdefault(module, module_files(module))
 
 
 class ArchivedFiles(Files):
@@ -155,10 +156,12 @@ def _nodes(source: bytes) -> list[ast.AST]:
         return []  # importing it will say what is wrong
 
 
-def folder_listing(folder: Path) -> list[str]:
-    """Return what can be imported from a folder, to notice a module that is added to it."""
-    found = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
-    return sorted(file.relative_to(folder).as_posix() for file in found)
+def module_files(module: Path) -> list[Path]:
+    """Return the files of the module or package `FOLDER/NAME`: none, if it is not there."""
+    if module.name == ANY_MODULE:
+        return sorted(module.parent.glob("*.py"))
+    files = [Path(f"{module}.py"), *module.rglob("*.py")]
+    return sorted(file for file in files if file.is_file())
 
 
 def contents_hash(contents: Mapping[str, bytes]) -> str:

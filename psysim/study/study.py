@@ -2,8 +2,9 @@
 
 import json
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,8 @@ from psysim.support.output import file_hash
 from psysim.support.tracebacks import describe_error
 
 
-@dataclass
-class _Value:
+@dataclass(eq=False)
+class SettingValue:
     """One parameter's value, with its two canonical forms."""
 
     value: Any
@@ -42,8 +43,9 @@ class Study:
         self, file: Path, document: Document, files: Files, retrieved: Path | None
     ) -> None:
         self.name, self.file, self.document, self.files = file.stem, file, document, files
-        self._values: dict[tuple[str, str], _Value] = {}
+        self._values: dict[tuple[str, str], SettingValue] = {}
         self._checked: set[tuple[str, ...]] = set()
+        self._code_hash = cache(self._hash_code)
         self.files_of: dict[bytes, set[str]] = {}  # the files that each cell reads
         try:
             self.spec = StudyFile.checked(document.content)
@@ -148,9 +150,7 @@ class Study:
 
     def _cell(self, written: dict[str, Any]) -> Cell:
         experiment, seed = self.experiment, self.spec.seed
-        values = {
-            name: self._value(name, written.get(name, ABSENT)) for name in experiment.parameters
-        }
+        values = {name: self.value(name, written) for name in experiment.parameters}
         self._run_check(values)
         generate, analyse = (
             {name: values[name] for name in takes if name != "rng"}
@@ -162,21 +162,23 @@ class Study:
         data = digest(seed, {name: value.whole for name, value in generate.items()})
         data_stream = stream_key(seed, _changed(generate))
         whole = {name: value.whole for name, value in analyse.items()}
-        key = digest(data.hex(), whole, self._code_hash(names))
+        key = digest(data.hex(), whole, self._code_hash(frozenset(names)))
         self.files_of[key] = names
         streams = data_stream, stream_key(data_stream, _changed(analyse))
         return Cell(key, data, written, *streams, any(name.endswith(".py") for name in names))
 
-    def _code_hash(self, names: set[str]) -> list[Any]:
+    def _hash_code(self, names: frozenset[str]) -> list[Any]:
         own = self._own_experiment
         shared = ingredients(*self._code_kind(names))
         return [shared, self.files.code_hash(own.as_posix()) if own else self._built_in]
 
-    def _code_kind(self, names: set[str]) -> tuple[str | None, bool]:
+    def _code_kind(self, names: Iterable[str]) -> tuple[str | None, bool]:
         built_in = None if self._own_experiment else self._built_in
         return built_in, "psysim" in self.files.imported(names)
 
-    def _value(self, name: str, written: Any) -> _Value:
+    def value(self, name: str, settings: dict[str, Any]) -> SettingValue:
+        """Return a parameter's value under a cell's settings. Equal ones are validated once."""
+        written = settings.get(name, ABSENT)
         memo = name, repr(written)
         if memo not in self._values:
             parameter = self.experiment.parameters[name]
@@ -185,7 +187,7 @@ class Study:
             whole = canonical(value, lambda file: self._identify(file, files), False)
             changed = canonical(value, self._seed_identity, True)
             at_default = is_default(value, parameter.default) or (parameter.group and not changed)
-            self._values[memo] = _Value(
+            self._values[memo] = SettingValue(
                 value,
                 json.dumps(whole, sort_keys=True),
                 None if at_default else json.dumps(changed, sort_keys=True),
@@ -207,7 +209,7 @@ class Study:
         # An edit to a function leaves its random numbers alone, so its effect can be seen.
         return self.files.input_hash(file.as_posix()) if isinstance(file, Path) else file.name
 
-    def _run_check(self, values: dict[str, _Value]) -> None:
+    def _run_check(self, values: dict[str, SettingValue]) -> None:
         taken = {name: values[name] for name in self.experiment.check_takes}
         signature = tuple(value.whole for value in taken.values())
         waiting = any(value.files & self.files.promised.keys() for value in taken.values())
@@ -227,7 +229,7 @@ class Study:
         return self.files.staged_code(name) if file.suffix == ".py" else self.files.path(name)
 
 
-def _changed(values: dict[str, _Value]) -> dict[str, str]:
+def _changed(values: dict[str, SettingValue]) -> dict[str, str]:
     return {name: value.changed for name, value in values.items() if value.changed is not None}
 
 

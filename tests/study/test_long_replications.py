@@ -186,9 +186,9 @@ def test_a_child_that_is_stopped_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(guard, "STOPPED_SECONDS", 0.2)
     stopped = guard.Guard(str(tmp_path), "worker")
     stopped._child.send_signal(signal.SIGSTOP)
-    stopped.start(b"", 0, None)
+    stopped.start(guard.Task("key", "study", b"", 0, None, 20))
     deadline = time.monotonic() + 20
-    assert "stopped" in stopped.watch(lambda _: time.monotonic() < deadline, lambda: 1).error
+    assert "stopped" in stopped.watch(lambda: time.monotonic() < deadline, lambda: 1).error
     assert not stopped.alive
 
 

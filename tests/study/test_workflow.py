@@ -9,7 +9,10 @@ import pandas as pd
 import xarray as xr
 
 import psysim
-from psysim.stages.config import PROJECT, SNAKEFILE
+from psysim.stages.config import PROJECT, SNAKEFILE, load_config
+from psysim.stages.planning import plan
+from psysim.stages.run import Run
+from psysim.stages.simulation import simulate
 from tests.study.conftest import EXPERIMENT, STUDY, Project, measures
 
 RULES = {"all", "complete", "index", "report", "figures", "tables", "summarize", "simulate"}
@@ -97,6 +100,38 @@ def test_the_manuals_module(project):
     project.write(experiment=EXPERIMENT.replace("data.mean()", "1 / 0"))
     assert "ZeroDivisionError" in snakemake(project, snakefile="Snakefile", status=1)
     xr.testing.assert_identical(psysim.open_cube(project.results / "first"), cube)
+
+
+def test_a_module_ends_with_status_1_if_some_replications_fail(project):
+    page = (PROJECT / "docs" / "workflow.md").read_text(encoding="utf-8")
+    (text,) = re.findall(r"```snakemake\n(.*?)```", page, re.S)
+    text += '\nonsuccess:\n    print("the lab\'s handler")\n'
+    partly = EXPERIMENT.replace("    return {", "    assert data[0] < 0.3\n    return {")
+    project.write(experiment=partly, Snakefile=text, **{"first.yaml": STUDY})
+    output = snakemake(project, snakefile="Snakefile", status=1)
+    assert "some replications failed in first" in output and "the lab's handler" in output
+    assert (project.folder / "medians.csv").exists()
+    assert "psysim_simulate" in rules_in(snakemake(project, "-n", snakefile="Snakefile"))
+
+
+def test_only_a_module_that_own_code_imports_makes_work(project):
+    optional = "try:\n    import helper\nexcept ImportError:\n    pass\n"
+    project.write(experiment=optional + EXPERIMENT)
+    config = load_config(studies=[str(project.file)], results=project.results, cores=1)
+    with Run(config) as run:
+        run.cluster = project._cluster
+        simulate(run, "study")
+    project.write(**{"unrelated.py": "", "other/__init__.py": ""})
+    assert plan(config)[0].why == "up to date"
+    project.write(**{"helper/__init__.py": ""})
+    assert plan(config) == [("study", 24, 0, "helper/__init__.py changed")]
+    with run:
+        project.write(experiment="import importlib\n" + EXPERIMENT)  # it could import any
+        run.study("study", anew=True)
+        simulate(run, "study")
+    assert plan(config)[0].why == "up to date"
+    project.write(**{"new.py": ""})
+    assert plan(config) == [("study", 24, 0, "new.py changed")]
 
 
 def test_a_studys_name_is_no_pattern(tmp_path):

@@ -44,4 +44,4 @@ rule complete:
     output:
         touch(graph.path(".psysim/complete")),
     run:
-        graph.refuse_failures()
+        graph.refuse_failures(graph.run.files)

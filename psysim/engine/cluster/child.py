@@ -3,7 +3,6 @@
 import gc
 import pickle
 import sys
-from collections import OrderedDict
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,30 +21,6 @@ IDLE_SECONDS = 60  # after which the process ends, as its worker may live for da
 _JOBS_KEPT = 4
 
 
-class _Server:
-    def __init__(self, place: memoryview, scratch: Path, worker: str) -> None:
-        self._place, self._scratch, self._worker = place, scratch, worker
-        self.has_run_own_code = False
-        self._jobs: OrderedDict[str, Replicator] = OrderedDict()
-
-    def run(self, job: Job, pieces: list[Piece], expected: dict[str, str]) -> Outcome | None:
-        """Run a task. Return None if it must be sent again with the study's files."""
-        refuse_if_foreign(self._worker, installation() | ingredients(*job.code_kind), expected)
-        if job.name not in self._jobs:
-            if job.files is None:
-                return None
-            self.has_run_own_code |= bool(job.own_code)
-            self._jobs[job.name] = Replicator(job, self._scratch)
-            if len(self._jobs) > _JOBS_KEPT:
-                self._jobs.popitem(last=False)
-        self._jobs.move_to_end(job.name)
-        self._place[LOADING] = 0
-        try:
-            return self._jobs[job.name].run(pieces, SECONDS_A_TASK, self._place)
-        finally:
-            self._place[LOADING] = 1
-
-
 def refuse_if_foreign(worker: str, found: dict[str, str], expected: dict[str, str]) -> None:
     different = [
         f"{name} is {found.get(name)} there and {ours} here"
@@ -61,7 +36,24 @@ def refuse_if_foreign(worker: str, found: dict[str, str], expected: dict[str, st
 
 def serve(pipe_handle: str, place_handle: str, scratch: str, worker: str) -> None:
     pipe, place = Connection(int(pipe_handle)), shared_place(int(place_handle))
-    server = _Server(place, Path(scratch), worker)
+    replicators: dict[str, Replicator] = {}  # by job, with the latest used last
+    has_run_own_code = False
+
+    def run(job: Job, pieces: list[Piece], expected: dict[str, str]) -> Outcome | None:
+        """Run a task. Return None if it must be sent again with the study's files."""
+        nonlocal has_run_own_code
+        refuse_if_foreign(worker, installation() | ingredients(*job.code_kind), expected)
+        if job.files is None and job.name not in replicators:
+            return None
+        has_run_own_code |= bool(job.own_code)
+        replicators[job.name] = replicators.pop(job.name, None) or Replicator(job, Path(scratch))
+        if len(replicators) > _JOBS_KEPT:
+            del replicators[next(iter(replicators))]
+        place[LOADING] = 0
+        try:
+            return replicators[job.name].run(pieces, SECONDS_A_TASK, place)
+        finally:
+            place[LOADING] = 1
 
     def report_pause(change: int, importing: bool) -> None:
         place[IMPORTING if importing else LOADING] += change
@@ -73,12 +65,12 @@ def serve(pipe_handle: str, place_handle: str, scratch: str, worker: str) -> Non
             task = pipe.recv_bytes()
             answer: Outcome | RunError | None
             try:
-                answer = server.run(*pickle.loads(task))
+                answer = run(*pickle.loads(task))
             except (InputError, RunError) as error:  # such as a library that this machine lacks
                 answer = RunError(str(error))
             except Exception as error:
                 answer = RunError(f"a worker could not run a task.\n{describe_error(error)}")
-            place[HAS_READ_FILES] = bool(server.has_run_own_code and watch().files)
+            place[HAS_READ_FILES] = bool(has_run_own_code and watch().files)
             with suppress(OSError, ValueError):
                 sys.stdout.flush()  # what own code printed, as this process ends by being killed
             pipe.send_bytes(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))

@@ -18,9 +18,9 @@ from distributed import KilledWorker
 from psysim.engine.cache.replications import Cache
 from psysim.engine.cluster.batches import Backlog, restrict, single_out
 from psysim.engine.cluster.connection import LOST, Cluster
-from psysim.engine.cluster.guard import TaskStatus
+from psysim.engine.cluster.guard import Task, TaskStatus
 from psysim.engine.cluster.roster import Roster
-from psysim.engine.cluster.worker import Task, ask_after, run_task
+from psysim.engine.cluster.worker import ask_after, run_task
 from psysim.engine.ledger import Ledger
 from psysim.engine.replication.replicator import Failure, Outcome, Piece
 from psysim.study.environment import installation

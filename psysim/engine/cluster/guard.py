@@ -13,6 +13,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from math import inf
 from multiprocessing.connection import Pipe
@@ -48,6 +49,16 @@ _START = (
 
 def shared_place(handle: int) -> memoryview:
     return memoryview(mmap.mmap(handle, _PLACE_BYTES)).cast("q")
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str
+    study: str
+    work: bytes  # the pickled arguments for the child. The worker need not load what they name.
+    first_replication: int
+    time_limit: float | None
+    patience: float  # the seconds after which a replication is set aside
 
 
 @dataclass
@@ -90,6 +101,7 @@ class Guard:
                 process_group=leader.pid,
             )
         self.study = ""  # of the last task
+        self.asked_at = 0.0  # when a driver last asked after a task that was set aside
         self._process = psutil.Process(self._child.pid)
         self.close = weakref.finalize(self, _end, leader, self._child, self._process, scratch)
 
@@ -107,23 +119,23 @@ class Guard:
             return self._process.memory_info().rss
         return 0
 
-    def start(self, task: bytes, first_replication: int, time_limit: float | None) -> None:
-        self.report = TaskStatus((0, first_replication, -1))
+    def start(self, task: Task) -> None:
+        self.study, self.report = task.study, TaskStatus((0, task.first_replication, -1))
         for index, value in enumerate([*self.report.place, 0, 1]):
             self._place[index] = value
-        self._limit = time_limit or inf
+        self._limit = task.time_limit or inf
         self._used = self._generating = self._loading = self._importing = self._stopped = 0.0
         self._round = 0
-        self._task: bytes | None = task
+        self._task: bytes | None = task.work
 
-    def watch(self, go_on: Callable[[TaskStatus], bool], share: Callable[[], float]) -> TaskStatus:
-        """Wait until the task ends, or `go_on` says not to.
+    def watch(self, go_on: Callable[[], bool], share: Callable[[], float]) -> TaskStatus:
+        """Wait until the task ends, or `go_on` says not to. Return how it stands then.
 
         `share` gives the part of a core that the child can count on, and so the part of the time
         that counts against the limit.
         """
         interval, before = min(0.1, max(self._limit / 10, 0.002)), time.monotonic()
-        while not self.report.ended and go_on(self.report):
+        while not self.report.ended and go_on():
             try:
                 if self._task and self._process.status() != psutil.STATUS_STOPPED:
                     self._pipe.send_bytes(self._task)
@@ -141,7 +153,7 @@ class Guard:
                 self._note_crash()
         if self.report.error:
             self.close()
-        return self.report
+        return copy(self.report)
 
     def _count(self, seconds: float, share: float) -> None:
         report = self.report

@@ -9,41 +9,22 @@ import gc
 import signal
 import threading
 import time
-from dataclasses import dataclass, replace
+from copy import copy
 from math import inf
 
 import psutil
 from distributed import Worker, get_worker
 
-from psysim.engine.cluster.guard import Guard, TaskStatus
+from psysim.engine.cluster.guard import Guard, Task, TaskStatus
 
 MOST_SET_ASIDE = 8  # of one study, for each thread
 _MOST_IDLE = 4  # child processes, for each thread
 FORGOTTEN_SECONDS = 30  # after which a replication that no driver asks about is ended
 
-
-@dataclass(frozen=True)
-class Task:
-    key: str
-    study: str
-    work: bytes  # the pickled arguments for the child. The worker need not load what they name.
-    first_replication: int
-    time_limit: float | None
-    patience: float  # the seconds after which a replication is set aside
-
-
-@dataclass
-class _Aside:
-    study: str
-    guard: Guard
-    asked_at: float
-    report: TaskStatus
-
-
 _idle: list[Guard] = []
 _choosing = threading.Lock()
 _busy: set[Guard] = set()
-_aside: dict[str, _Aside] = {}
+_aside: dict[str, Guard] = {}  # by the task's key
 
 
 def run_task(task: Task) -> tuple[str, TaskStatus | None]:
@@ -58,24 +39,19 @@ def run_task(task: Task) -> tuple[str, TaskStatus | None]:
         return min(1.0, worker.state.nthreads / len(_busy))
 
     _busy.add(guard)
-    guard.study = task.study
-    guard.start(task.work, task.first_replication, task.time_limit)
-    report = replace(guard.watch(lambda report: report.seconds < task.patience, share))
+    guard.start(task)
+    report = guard.watch(lambda: guard.report.seconds < task.patience, share)
     if report.ended:
         _busy.remove(guard)
         _idle.append(guard)
         return worker.address, report
-    aside = _aside[task.key] = _Aside(task.study, guard, time.monotonic(), report)
-
-    def still_wanted(report: TaskStatus) -> bool:
-        aside.report = replace(report)
-        return time.monotonic() - aside.asked_at < FORGOTTEN_SECONDS
+    _aside[task.key], guard.asked_at = guard, time.monotonic()
 
     def keep_watching() -> None:
-        aside.report = guard.watch(still_wanted, share)
+        guard.watch(lambda: time.monotonic() - guard.asked_at < FORGOTTEN_SECONDS, share)
         guard.close()
         _busy.remove(guard)
-        time.sleep(FORGOTTEN_SECONDS if aside.report.ended else 0)
+        time.sleep(FORGOTTEN_SECONDS if guard.report.ended else 0)
         _aside.pop(task.key, None)
 
     threading.Thread(target=keep_watching, daemon=True).start()
@@ -85,8 +61,8 @@ def run_task(task: Task) -> tuple[str, TaskStatus | None]:
 async def ask_after(key: str) -> TaskStatus | None:
     """Return the report of a task that was set aside, or None if it is not here."""
     await asyncio.sleep(0.5)
-    if aside := _aside.get(key):
-        aside.asked_at, report = time.monotonic(), aside.report
+    if guard := _aside.get(key):
+        guard.asked_at, report = time.monotonic(), copy(guard.report)
         if report.ended:
             _aside.pop(key, None)
         return report
@@ -106,7 +82,7 @@ def _free_guard(worker: Worker, study: str) -> Guard | None:
             guard = max(fit, key=lambda guard: study == guard.study)
             _idle.remove(guard)
             return guard
-    if sizes := [aside.guard.memory for aside in waiting]:
+    if sizes := [aside.memory for aside in waiting]:
         allowed = (worker.memory_manager.memory_limit or inf) - sum(sizes)
         # One more process may grow as large as these, and other workers may start one too.
         if max(sizes) > min(allowed, psutil.virtual_memory().available / 4):

@@ -1,13 +1,13 @@
 """The libraries and files outside a study on which its own code depends, and their states.
 
-A dependency is named `library NAME`, `file PATH`, `folder PATH` or `modules PATH`. Its state is a
-hash of its content. The last two count by the names of the folder's files, or of its modules alone.
-`missing PATH` is a file that own code looked for, and would have read.
+A dependency is named `library NAME`, `file PATH`, `folder PATH` or `module FOLDER/NAME`. Its state
+is a hash of its content. The last two count by the names of their files. `missing PATH` is a file
+that own code looked for, and would have read.
 """
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from importlib.machinery import ModuleSpec
@@ -15,7 +15,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
 
-from psysim.study.files import folder_listing
+from psysim.study.files import module_files
 from psysim.support.output import file_hash
 
 ABSENT = "absent"
@@ -54,8 +54,8 @@ def state_of(dependency: str) -> str:
             return listing_state(sorted(file.name for file in Path(name).iterdir()))
         if kind == "missing":
             return "present" if has_content(name) else ABSENT
-        if kind == "modules":
-            return listing_state(folder_listing(Path(name)))
+        if kind == "module":
+            return listing_state(module_files(Path(name)))
         return file_state(Path(name))
     except OSError:
         return ABSENT
@@ -114,5 +114,5 @@ def _distributions(name: str, folder: Path) -> list[str]:
     return sorted(file.parent.name for file, text in records if any(s in text for s in starts))
 
 
-def listing_state(parts: list[str]) -> str:
-    return sha256(os.fsencode("\n".join(parts))).hexdigest()
+def listing_state(parts: Iterable[str | Path]) -> str:
+    return sha256(b"\n".join(map(os.fsencode, parts))).hexdigest()

@@ -186,7 +186,7 @@ class Replicator:
             cells_done = len(analysers)
             for position, analyse in waiting:
                 place[2] = position
-                before, clock = now, cpu_seconds()
+                before, clock = now, None
                 try:
                     copy = private_copy(data)
                     clock = cpu_seconds()
@@ -196,7 +196,8 @@ class Replicator:
                         seconds += self._new_seconds_of_children()
                     recorders[position].add(measures, seconds)
                 except (Exception, SystemExit) as error:
-                    fail(position, replication, cpu_seconds() - clock, describe_error(error))
+                    seconds = 0.0 if clock is None else cpu_seconds() - clock
+                    fail(position, replication, seconds, describe_error(error))
                     now = perf_counter()
                 # Stopping between cells costs generating the data again, so it must be worth it.
                 if now > deadline and now - generated > generated - began:
