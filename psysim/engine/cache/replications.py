@@ -15,7 +15,7 @@ RecordKind = Literal["study", "cube", "dependencies"]
 _BLOCK = b"block:"
 
 
-class Cache:
+class Cache(Store):
     """A block's key is its cell and its range of replications.
 
     What own code imported and opened is recorded once for each run, and a block names its run.
@@ -24,8 +24,7 @@ class Cache:
     def __init__(
         self, file: Path, writable: bool = True, say: Callable[[str], None] = lambda _: None
     ) -> None:
-        self.file = file
-        self._store = Store(file, writable, say)
+        super().__init__(file, writable, say)
         self._recorded: dict[str, dict[str, str]] = {}
 
     def blocks(self, cells: Iterable[bytes], outdated: set[str]) -> Iterator[Block]:
@@ -35,7 +34,7 @@ class Cache:
         """
         runs: dict[str, Dependencies | None] = {}
         for cell in cells:
-            for key, value in self._store.items(_BLOCK + cell):
+            for key, value in self.items(_BLOCK + cell):
                 if (run := _run_of(value)) and run not in runs:
                     runs[run] = self._unchanged(run, outdated)
                 if not run or runs[run]:
@@ -51,13 +50,13 @@ class Cache:
                 grown[run] = self._recorded[run]
             span = (end.to_bytes(8) for end in (block.first, block.first + len(block.seconds)))
             items.append((b"".join([_BLOCK, block.cell, *span]), block.encode(f"{run}\n".encode())))
-        self._store.put([*(_entry("dependencies", *each) for each in grown.items()), *items])
+        self.put([*(_entry("dependencies", *each) for each in grown.items()), *items])
 
     def counts(self, below: int) -> Counter[bytes]:
         """Return how many different replications, of those numbered below a limit, a cell has."""
         counts: Counter[bytes] = Counter()
         reached: dict[bytes, int] = {}
-        for key in sorted(self._store.keys(_BLOCK)):
+        for key in sorted(self.keys(_BLOCK)):
             cell, span = key[len(_BLOCK) : -16], _span(key)
             start = max(span.start, reached.get(cell, 0))
             counts[cell] += len(range(start, min(span.stop, below)))
@@ -65,33 +64,27 @@ class Cache:
         return counts
 
     def drop(self, cells: Iterable[bytes]) -> None:
-        self._store.delete(_BLOCK + cell for cell in cells)
+        self.delete(_BLOCK + cell for cell in cells)
 
     def drop_outdated(self, cells: Iterable[bytes]) -> None:
         """Drop the cells' blocks that were computed with other libraries or files."""
         runs = {run for run in self.records("dependencies") if self._unchanged(run, set())} | {""}
-        stored = (item for cell in cells for item in self._store.items(_BLOCK + cell))
-        self._store.delete([key for key, value in stored if _run_of(value) not in runs])
+        stored = (item for cell in cells for item in self.items(_BLOCK + cell))
+        self.delete([key for key, value in stored if _run_of(value) not in runs])
 
     def record(self, kind: RecordKind, name: str) -> Any:
         """Return what `remember` was last told under a name, or None."""
-        found = self._store.items(_key(kind, name))
+        found = self.items(_key(kind, name))
         return next((json.loads(value)[1] for _, value in found), None)
 
     def records(self, kind: RecordKind) -> dict[str, Any]:
-        return dict(json.loads(value) for _, value in self._store.items(f"{kind}:".encode()))
+        return dict(json.loads(value) for _, value in self.items(f"{kind}:".encode()))
 
     def remember(self, kind: RecordKind, name: str, record: Any) -> None:
-        self._store.put([_entry(kind, name, record)])
+        self.put([_entry(kind, name, record)])
 
     def forget(self, kind: RecordKind, names: Iterable[str]) -> None:
-        self._store.delete(_key(kind, name) for name in names)
-
-    def compact(self) -> None:
-        self._store.compact()
-
-    def close(self) -> None:
-        self._store.close()
+        self.delete(_key(kind, name) for name in names)
 
     def _unchanged(self, run: str, outdated: set[str]) -> Dependencies | None:
         states = self.record("dependencies", run)

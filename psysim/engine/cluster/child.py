@@ -3,6 +3,7 @@
 import gc
 import pickle
 import sys
+from collections import OrderedDict
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -36,19 +37,21 @@ def refuse_if_foreign(worker: str, found: dict[str, str], expected: dict[str, st
 
 def serve(pipe_handle: str, place_handle: str, scratch: str, worker: str) -> None:
     pipe, place = Connection(int(pipe_handle)), shared_place(int(place_handle))
-    replicators: dict[str, Replicator] = {}  # by job, with the latest used last
+    replicators: OrderedDict[str, Replicator] = OrderedDict()  # by job
     has_run_own_code = False
 
     def run(job: Job, pieces: list[Piece], expected: dict[str, str]) -> Outcome | None:
         """Run a task. Return None if it must be sent again with the study's files."""
         nonlocal has_run_own_code
         refuse_if_foreign(worker, installation() | ingredients(*job.code_kind), expected)
-        if job.files is None and job.name not in replicators:
-            return None
-        has_run_own_code |= bool(job.own_code)
-        replicators[job.name] = replicators.pop(job.name, None) or Replicator(job, Path(scratch))
-        if len(replicators) > _JOBS_KEPT:
-            del replicators[next(iter(replicators))]
+        if job.name not in replicators:
+            if job.files is None:
+                return None
+            has_run_own_code |= bool(job.own_code)
+            replicators[job.name] = Replicator(job, Path(scratch))
+            if len(replicators) > _JOBS_KEPT:
+                replicators.popitem(last=False)
+        replicators.move_to_end(job.name)
         place[LOADING] = 0
         try:
             return replicators[job.name].run(pieces, SECONDS_A_TASK, place)

@@ -44,6 +44,7 @@ _OWN_CLUSTER = {
     # The driver watches for silent workers itself, and allows for having been suspended.
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",  # not 50 wake-ups a second in every process
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }
 
