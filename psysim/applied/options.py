@@ -1,21 +1,35 @@
 """Options as users give them, in Python or as text on the command line."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import NonNegativeInt
 
 from psysim.cat.design import AbilityDesign
-from psysim.io.banks.options import BankOptions
 from psysim.io.responses.options import ResponseOptions
+from psysim.irt.item_models.registry import MODELS
 from psysim.irt.settings import Estimation
 from psysim.protocol import Settings, choices
 
 Options = TypeVar("Options", bound=Settings)
 
+if TYPE_CHECKING:
+    ItemModelName = str
+else:
+    ItemModelName = Literal[*MODELS]
 
-class BankReading(BankOptions, ResponseOptions):
+
+class BankReading(ResponseOptions):
     """How to read a bank and the answers to it."""
+
+    scaling: float | None = None
+    """The constant D of the item parameters: 1 (logistic metric) or 1.7 (normal metric). Needed
+    unless the bank has a column D, or intercepts."""
+    model: ItemModelName | None = None
+    """The model of a bank with thresholds b1, b2, …: grm or gpcm."""
+    columns: dict[str, str] | None = None
+    """Which columns of the bank are which, where psysim does not know them: a=Slope,b=Loc, or
+    b#=Step# for Step1, Step2, …, or intercept=d. N=ignore leaves the column N out."""
 
 
 class Seeded(Settings):

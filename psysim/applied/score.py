@@ -8,12 +8,14 @@ import pandas as pd
 
 from psysim.applied.idle_options import unused_in_score
 from psysim.applied.options import BankReading, ScoreOptions, parse
+from psysim.io.banks.reader import read_bank
 from psysim.io.notes import listed, tell
 from psysim.io.responses.reader import Responses
 from psysim.io.tables.sources import Source
 from psysim.irt.bank import Bank
 from psysim.irt.estimators import FLAGS, estimate_abilities
 from psysim.protocol.keywords import with_keywords
+from psysim.support.errors import InputError
 
 _FLAG_WORDS = pd.CategoricalDtype(FLAGS)
 
@@ -61,8 +63,13 @@ def score(
 def read_test(
     responses: Source, bank: "Source | Bank", settings: BankReading
 ) -> tuple[Bank, Responses]:
-    items = settings.read_bank(bank, settings.encoding)
-    return items, settings.read_responses(responses, items)
+    if not isinstance(bank, Bank):
+        bank = read_bank(
+            bank, settings.scaling, settings.model, settings.encoding, settings.columns
+        )
+    elif settings.scaling or settings.model or settings.columns:
+        raise InputError("scaling, model and columns are for tables. A Bank has its own.")
+    return bank, settings.read_responses(responses, bank)
 
 
 def scoring_notes(bank: Bank, answers: Responses, flags: np.ndarray) -> Iterator[str]:
@@ -71,8 +78,6 @@ def scoring_notes(bank: Bank, answers: Responses, flags: np.ndarray) -> Iterator
     if not answers.present.all():
         absent = listed(np.array(answers.items)[~answers.present], "item")
         yield f"the responses have no column for {absent} of the bank."
-    if not flags.any():
-        return
     ids, silent = answers.ids, flags == FLAGS.index("no answers")
     if silent.any():
         yield f"no answers, and so no estimate, for {listed(ids[silent], 'person')}."

@@ -15,14 +15,15 @@ def read_abilities(source: Source, encoding: str | None = None) -> np.ndarray:
     >>> read_abilities([-1.0, 0.5])
     array([-1. ,  0.5])
     """
-    return remembered(_read_abilities, source, encoding)[0]
+    return _read_abilities(source, encoding)[0]
 
 
 def ability_notes(source: Source, encoding: str | None = None) -> tuple[str, ...]:
     """Return what the user should know of how `read_abilities` reads this source."""
-    return remembered(_read_abilities, source, encoding)[1]
+    return _read_abilities(source, encoding)[1]
 
 
+@remembered
 def _read_abilities(source: Source, encoding: str | None) -> tuple[np.ndarray, tuple[str, ...]]:
     expected = Expected({"id", *_NAMES}, part_name="theta|abilit")
     table = read_table(source, "abilities", expected, encoding)
@@ -36,4 +37,4 @@ def _read_abilities(source: Source, encoding: str | None) -> tuple[np.ndarray, t
     abilities = table.numbers(column)
     cause = f"{{}} is not on the ability scale, which ends at ±{_LARGEST}."
     table.refuse(np.abs(abilities) > _LARGEST, column, cause)
-    return abilities, table.notes
+    return abilities, tuple(table.notes)

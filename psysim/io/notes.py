@@ -19,6 +19,10 @@ def listed(names: Sequence[Any] | np.ndarray, noun: str, most: int = 5) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)} ({shown}{', …' * (count > most)})"
 
 
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def tell(notes: Iterable[str]) -> list[str]:
     """Show notes on standard error, through the logger `psysim`, and return them."""
     notes = list(notes)

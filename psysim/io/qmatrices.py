@@ -17,7 +17,7 @@ from psysim.io.tables.items import (
 )
 from psysim.io.tables.layout import Expected
 from psysim.io.tables.sources import Source, read_table, remembered
-from psysim.io.tables.table import Table, fold, positions
+from psysim.io.tables.table import Table, fold
 
 MOST_STEPS = 100  # of one item
 _STEP_NAMES = ("step", "cat", "categ", "category", "步骤")
@@ -27,16 +27,13 @@ _EXPECTED = Expected(
 )
 
 
+@remembered
 def read_q(source: Source, encoding: str | None = None) -> QMatrix:
     """Read a Q-matrix: `item`, optionally `step`, and a column of 0 and 1 for each attribute.
 
     >>> read_q([[1, 0], [0, 1], [1, 1]]).attributes
     ('A1', 'A2')
     """
-    return remembered(_read_q, source, encoding)
-
-
-def _read_q(source: Source, encoding: str | None) -> QMatrix:
     table = _with_items_in_rows(read_table(source, "Q-matrix", _EXPECTED, encoding))
     step = _step_column(table)
     item = _item_column(table, step)
@@ -57,11 +54,11 @@ def _read_q(source: Source, encoding: str | None) -> QMatrix:
         raise table.fault("steps need a column item beside them.", None, step)
     else:
         items, step_item, order = _steps(table, item, step)
-    notes = table.notes
     if len(columns) > len(needs):
         shape = f"{len(columns)} attributes and only {len(needs)} rows"
-        notes += (f"{table.name}: {shape}. If the items are its columns, transpose it.",)
-    return QMatrix(items, _attribute_names(table, columns), step_item[order], needs[order], notes)
+        table.note(f"{shape}. If the items are its columns, transpose it.")
+    attributes = _attribute_names(table, columns)
+    return QMatrix(items, attributes, step_item[order], needs[order], tuple(table.notes))
 
 
 def _with_items_in_rows(table: Table) -> Table:
@@ -77,6 +74,7 @@ def _with_items_in_rows(table: Table) -> Table:
     for column in entries:
         values = table.values(column)
         table.refuse(~np.isin(values, (0, 1)) & ~np.isnan(values), column, "{} should be 0 or 1.")
+    table.note("read with attributes in rows and items in columns.")
     return replace(
         table,
         name=f"{table.name} (transposed)",
@@ -85,7 +83,6 @@ def _with_items_in_rows(table: Table) -> Table:
         rows=range(2, len(entries) + 2),
         words=table.header[1:],
         worded=frozenset({0}),
-        notes=(*table.notes, f"{table.name}: read with attributes in rows and items in columns."),
     )
 
 
@@ -132,7 +129,7 @@ def _needs(table: Table, columns: list[int]) -> np.ndarray:
 
 def _attribute_names(table: Table, columns: list[int]) -> tuple[str, ...]:
     if table.header is None:
-        return tuple(f"A{number}" for number in positions(len(columns)))
+        return tuple(f"A{number}" for number in range(1, len(columns) + 1))
     table.refuse_repeated_names(columns)
     return tuple(table.header[column] for column in columns)
 

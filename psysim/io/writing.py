@@ -1,6 +1,5 @@
 """Writing CSV files that pandas, R and spreadsheets all read alike."""
 
-import re
 import signal
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +16,8 @@ signal.siginterrupt(signal.SIGINT, True)
 ROWS_AT_ONCE = 1 << 16
 
 # What a spreadsheet would run as a formula. A number with a sign is none.
-_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)\s*[=+\-@]")
+_FORMULA = r"^[\s\x1c-\x1f]*[=+\-@]"
+_SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int | None = None) -> None:
@@ -25,7 +25,7 @@ def write_csv(frame: pd.DataFrame, path: Path, decimals: int | None = None) -> N
     starts = range(0, len(frame) or 1, ROWS_AT_ONCE)
     pieces = (frame.iloc[start : start + ROWS_AT_ONCE] for start in starts)
     text_columns = (column for _, column in frame.items() if column.dtype.kind == "O")
-    texts = ("".join(map(str, column.unique().tolist())) for column in text_columns)
+    texts = ("".join(_coded(column)[1]) for column in text_columns)
     write_pieces(frame.columns.tolist(), pieces, texts, path, decimals)
 
 
@@ -43,7 +43,7 @@ def write_pieces(
     """
     marked = not all(str(text).isascii() for text in (*names, *texts))
     # Written as a row, since polars refuses two columns of one name.
-    header = pl.DataFrame([_as_text(names)], orient="row")
+    header = _escaped(list(map(str, names))).to_frame().transpose()
     with replacing(path) as temporary, temporary.open("wb") as file:
         header.write_csv(file, include_header=False, include_bom=marked)
         for piece in pieces:
@@ -54,11 +54,9 @@ def write_pieces(
 def _converted(column: pd.Series, decimals: int | None) -> pl.Series:
     """Return a column as polars is to print it. Missing values become empty cells."""
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iuf":
-        # Mixed objects become text first, or 1, 1.0 and True would count as one value.
-        plain = column.map(str, na_action="ignore") if column.dtype == object else column
-        codes, distinct = pd.factorize(plain)
+        codes, texts = _coded(column)
         # A missing value has the code -1, which picks the last text.
-        return pl.Series(_as_text([*distinct.tolist(), ""]), dtype=pl.String).gather(codes)
+        return _escaped([*texts, ""]).gather(codes)
     numbers = pl.Series(column.to_numpy(), nan_to_null=True)
     if decimals is None or column.dtype.kind != "f":
         return numbers
@@ -70,10 +68,21 @@ def _converted(column: pd.Series, decimals: int | None) -> pl.Series:
     return rounded.cast(pl.Decimal(38, decimals))
 
 
-def _as_text(values: Iterable[object]) -> list[str | None]:
-    """Put an apostrophe before formulas. Empty text becomes None, which polars does not quote.
+def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return a column as indices into texts. Only a categorical column's are known to repeat."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, distinct = pd.factorize(column)
+        return codes, list(map(str, distinct.tolist()))
+    return np.arange(len(column)), column.astype("str").fillna("").tolist()
 
-    >>> _as_text(["=1+1", "-2+3", "-0.5", "007", -1, ""])
-    ["'=1+1", "'-2+3", '-0.5', '007', '-1', None]
+
+def _escaped(texts: list[str]) -> pl.Series:
+    """Put an apostrophe before formulas. Empty text becomes null, which polars does not quote.
+
+    >>> _escaped(["=1+1", "-2+3", "-0.5", "007", ""]).to_list()
+    ["'=1+1", "'-2+3", '-0.5', '007', None]
     """
-    return [f"'{text}" if _FORMULA.match(text) else text or None for text in map(str, values)]
+    text = pl.first()
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    escaped = pl.when(is_formula).then("'" + text).when(text != "").then(text)
+    return pl.Series(texts, dtype=pl.String).to_frame().select(escaped.alias("")).to_series()

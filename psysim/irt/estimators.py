@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from psysim.irt.answers import Answers, packed
+from psysim.irt.answers import Answers
 from psysim.irt.bank import FLAT_SLOPE, Bank
 from psysim.irt.bundles import WORTHWHILE_PERSONS, bundled
 from psysim.irt.grids import SINGLE, Grid, check_virtual_items, grid_for, virtual_items
@@ -164,25 +164,16 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
     length_matters = estimation.estimator == "eap" and item_count > SINGLE.capacity(bank)
     length = _longest_test(scores) if length_matters else item_count
     bundle = persons >= WORTHWHILE_PERSONS and length == item_count
-    packing = not bundle and isinstance(estimation.estimator, str)
     size = block_size(bank, estimation, length)
-    items = np.empty((min(size, persons), item_count), np.int32)
-    items[:] = np.arange(item_count)
-
-    def estimate(rows: slice) -> Estimates:
+    items = np.tile(np.arange(item_count, dtype=np.int32), (min(size, persons), 1))
+    result = Estimates.empty(persons)
+    for first in range(0, persons, size):
+        rows = slice(first, first + size)
         block = np.array(scores[rows], np.int8, order="C")
         answers = Answers(items, block, np.arange(len(block)), item_count)
-        if packing:
-            answers = packed(block) if block.min() < 0 else answers
-        elif block[:, 0].min() < 0:
+        if block[:, 0].min() < 0:  # only then can a person have no answers
             answers.active = np.flatnonzero(block.max(axis=1) >= 0)
         estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
         estimator.update(answers, bundle)
-        return estimator.estimates(answers)
-
-    if persons <= size:
-        return estimate(slice(None))
-    result = Estimates.empty(persons)
-    for first in range(0, persons, size):
-        result.store(slice(first, first + size), estimate(slice(first, first + size)))
+        result.store(rows, estimator.estimates(answers))
     return result

@@ -17,15 +17,6 @@ from tests.irt import twins
 THETA = 0.7
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content):
-        (tmp_path / "bank.csv").write_text(content, encoding="utf-8")
-        return tmp_path / "bank.csv"
-
-    return write
-
-
 def binary(logit, c=0.0, d=1.0):
     right = c + (d - c) * expit(logit)
     return [1 - right, right]
@@ -288,7 +279,7 @@ def test_slips_in_the_mapping(file, columns, message):
     ],
 )
 def test_refusals_give_the_true_cause(file, content, message):
-    with pytest.raises(InputError, match=f"bank.csv.*{message}"):
+    with pytest.raises(InputError, match=f"table.csv.*{message}"):
         read_bank(file(content), 1)
 
 

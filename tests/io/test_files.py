@@ -331,11 +331,6 @@ def test_r_data_equal_their_csv_files(shared, folder, answers, matrix):
     assert np.array_equal(found.scores, expected.fillna(-1))
 
 
-def written(tmp_path, content):
-    (tmp_path / "table.csv").write_text(content, encoding="utf-8")
-    return tmp_path / "table.csv"
-
-
 @pytest.mark.parametrize(
     ("header", "x", "y"),
     [
@@ -348,62 +343,62 @@ def written(tmp_path, content):
         ("a,tau1", "1,-0.5", "1,0.7"),
     ],
 )
-def test_a_parameter_under_another_name_is_not_dropped(tmp_path, header, x, y):
-    path = written(tmp_path, f"item,b,{header}\nx,0,{x}\ny,1,{y}\n")
+def test_a_parameter_under_another_name_is_not_dropped(file, header, x, y):
+    path = file(f"item,b,{header}\nx,0,{x}\ny,1,{y}\n")
     with pytest.raises(InputError, match=rf"\({header.split(',')[-1]}\): unknown column"):
         read_bank(path, 1)
 
 
-def test_columns_that_describe_items_are_let_be(tmp_path):
+def test_columns_that_describe_items_are_let_be(file):
     content = "item,b,SE,se.b,grade,n\nx,0,0.1,0.2,3,500\ny,1,0.2,0.1,4,480\n"
-    assert read_bank(written(tmp_path, content), 1).a.tolist() == [1, 1]
+    assert read_bank(file(content), 1).a.tolist() == [1, 1]
 
 
-def test_a_bank_as_ltm_prints_it(tmp_path):
-    bank = read_bank(written(tmp_path, ",Gussng,Dffclt,Dscrmn\nx,0.1,-1,1.2\n"), 1)
+def test_a_bank_as_ltm_prints_it(file):
+    bank = read_bank(file(",Gussng,Dffclt,Dscrmn\nx,0.1,-1,1.2\n"), 1)
     assert (bank.a[0], bank.b[0, 0], bank.c[0]) == (1.2, -1, 0.1)
 
 
-def test_a_column_of_models_is_heeded_in_its_usual_words(tmp_path):
-    path = written(tmp_path, "item,model,a,b1,b2\nx,graded,1,0,1\n")
+def test_a_column_of_models_is_heeded_in_its_usual_words(file):
+    path = file("item,model,a,b1,b2\nx,graded,1,0,1\n")
     assert read_bank(path, 1).model == "grm"
     with pytest.raises(InputError, match="this item is 'graded'"):
         read_bank(path, 1, "gpcm")
 
 
 @pytest.mark.parametrize(("name", "labels"), [("No.", "3 1 2 4"), ("code", "3 1a 1b 2")])
-def test_numbered_items_keep_their_numbers(tmp_path, name, labels):
+def test_numbered_items_keep_their_numbers(file, name, labels):
     rows = "".join(f"{label},1\n" for label in labels.split())
-    assert read_bank(written(tmp_path, f"{name},b\n{rows}"), 1).items == tuple(labels.split())
-    assert read_q(written(tmp_path, f"{name},carry\n{rows}")).items == tuple(labels.split())
+    assert read_bank(file(f"{name},b\n{rows}"), 1).items == tuple(labels.split())
+    assert read_q(file(f"{name},carry\n{rows}")).items == tuple(labels.split())
 
 
-def test_row_numbers_are_no_attribute(tmp_path):
-    assert read_q(written(tmp_path, "No.,x,y\n1,1,0\n2,0,1\n")).attributes == ("x", "y")
+def test_row_numbers_are_no_attribute(file):
+    assert read_q(file("No.,x,y\n1,1,0\n2,0,1\n")).attributes == ("x", "y")
 
 
 @pytest.mark.parametrize("first", ["ann,1,,,,", "ann,NA,NA,NA,NA,NA"])
-def test_without_a_header_a_first_person_with_few_answers_is_no_title(tmp_path, first):
-    path = written(tmp_path, f"Spring test\n{first}\nbob,1,0,1,1,1\n")
+def test_without_a_header_a_first_person_with_few_answers_is_no_title(file, first):
+    path = file(f"Spring test\n{first}\nbob,1,0,1,1,1\n")
     assert read_responses(path, "vwxyz", np.ones(5, int)).ids.tolist() == ["ann", "bob"]
 
 
 @pytest.mark.parametrize("index", [True, False])
-def test_an_array_as_pandas_saves_it(tmp_path, index):
+def test_an_array_as_pandas_saves_it(file, index):
     scores = np.random.default_rng(0).integers(2, size=(5, 8))
-    path = written(tmp_path, pd.DataFrame(scores).to_csv(index=index))
+    path = file(pd.DataFrame(scores).to_csv(index=index))
     for items in "stuvwxyz", read_bank(np.zeros(8), 1).items:
         assert read_responses(path, items, np.ones(8, int)).scores.tolist() == scores.tolist()
 
 
-def test_a_first_row_that_may_be_names_or_scores_is_refused(tmp_path):
+def test_a_first_row_that_may_be_names_or_scores_is_refused(file):
     items = read_bank(np.zeros(3), 1).items
     with pytest.raises(InputError, match=r"row 1.*a header or a person's scores"):
-        read_responses(written(tmp_path, "2,1,3\n1,0,1\n"), items, np.full(3, 3))
+        read_responses(file("2,1,3\n1,0,1\n"), items, np.full(3, 3))
 
 
-def test_empty_rows_that_shift_the_numbering_are_mentioned(tmp_path):
-    read = read_responses(written(tmp_path, "x,y\n1,0\n,\n0,1\n"), "xy", np.ones(2, int))
+def test_empty_rows_that_shift_the_numbering_are_mentioned(file):
+    read = read_responses(file("x,y\n1,0\n,\n0,1\n"), "xy", np.ones(2, int))
     assert "empty rows" in read.notes[0]
 
 

@@ -92,19 +92,24 @@ class BankColumns:
         values = self.table.numbers(self.at[role], np.nan) * (-1 if role in self._negated else 1)
         return np.where(np.isnan(values), empty, values)
 
+    def fault(self, cause: str, row: int, *roles: str) -> InputError:
+        """Return the error for a row, in the first of these roles that has a column."""
+        column = next((self.at[role] for role in roles if role in self.at), None)
+        return self.table.fault(cause, row, column)
+
+    def threshold_fault(self, cause: str, row: int, step: int) -> InputError:
+        roles = f"b{step}", f"intercept{step}", f"offset{step}", "b", "intercept"
+        return self.fault(cause, row, *roles)
+
     def refuse(self, bad: np.ndarray, cause: str, *roles: str) -> None:
-        """Raise for the first bad row, in the first of these roles that has a column."""
         if bad.any():
-            column = next((self.at[role] for role in roles if role in self.at), None)
-            raise self.table.fault(cause, int(bad.argmax()), column)
+            raise self.fault(cause, int(bad.argmax()), *roles)
 
     def refuse_thresholds(self, bad: np.ndarray, cause: str, first: int = 1) -> None:
         """Raise for the first of items × thresholds. `{}` in `cause` stands for its number."""
         if bad.any():
-            rows = bad.sum(axis=1) > 0
-            step = first + int(bad[rows][0].argmax())
-            roles = f"b{step}", f"intercept{step}", f"offset{step}"
-            self.refuse(rows, cause.format(step), *roles, "b", "intercept")
+            row, place = np.argwhere(bad)[0].tolist()
+            raise self.threshold_fault(cause.format(first + place), row, first + place)
 
     def renamed(self) -> str:
         """Return the roles that have a column of another name, as `columns` would give them."""
@@ -119,7 +124,7 @@ class BankColumns:
         )
 
     def title(self, column: int) -> str:
-        return (self.table.header and self.table.header[column][:60]) or f"column {column + 1}"
+        return self.table.title(column)[:60]
 
     @staticmethod
     def _shows(marks: str, names: Mapping[int, str]) -> bool:

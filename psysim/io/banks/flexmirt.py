@@ -61,7 +61,7 @@ def read_flexmirt(path: Path, encoding: str | None) -> Table | None:
         rows,
         words=["", *items],
         worded=frozenset({0}),
-        notes=tuple(notes),
+        notes=notes,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from psysim.io.banks.columns import IGNORE, BankColumns
 from psysim.io.banks.layouts import ROLES
+from psysim.io.notes import first_few
 from psysim.io.tables.table import fold, to_number
 
 _STATISTIC = re.compile(r"(^|[\W_])(se[abcdgu]?\d*|s\.e|std)($|[\W_])|error|fit$|zstd|mnsq")
@@ -20,11 +21,10 @@ _SIGNS_OF = {
     "a": ("disc|slope", -np.inf, np.inf),
     "d": ("slip", 0.75, 1),
 }
-_MOST_NAMED = 50
 
 
-def leave_out_other_columns(columns: BankColumns) -> list[str]:
-    """Return a note that names them. Refuse one that may be a parameter which the bank lacks."""
+def leave_out_other_columns(columns: BankColumns) -> None:
+    """Name them in a note. Refuse one that may be a parameter which the bank lacks."""
     lacking, left_out = _lacking(columns), []
     for column, name in columns.free.items():
         cells = columns.table.values(column).astype(float)
@@ -53,13 +53,11 @@ def leave_out_other_columns(columns: BankColumns) -> list[str]:
                 f"unknown column. {cure}{plain}. To leave it out, give --columns {handle}={IGNORE}."
             )
             raise columns.table.fault(cause, None, column)
-    if not left_out:
-        return []
-    more = f" and {len(left_out) - _MOST_NAMED:,} more" * (len(left_out) > _MOST_NAMED)
-    return [
-        f"these numeric columns of the bank are left out: {', '.join(left_out[:_MOST_NAMED])}"
-        f"{more}. If one is a parameter, say so with --columns."
-    ]
+    if left_out:
+        columns.notes.append(
+            f"these numeric columns of the bank are left out: {first_few(left_out, most=50)}. "
+            "If one is a parameter, say so with --columns."
+        )
 
 
 def _quoted(title: str) -> str:

@@ -1,7 +1,6 @@
 """Each item's model, and its parameters as a, thresholds, c and d, however they were written."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +24,6 @@ class BankRows:
     b: np.ndarray  # NaN past an item's last threshold
     c: np.ndarray
     d: np.ndarray
-    notes: list[str] = field(default_factory=list)
 
 
 def has_intercepts(columns: BankColumns) -> bool:
@@ -50,14 +48,14 @@ def read_items(columns: BankColumns, model: str | None) -> BankRows:
         words = np.where(np.char.isdigit(words), "", words)
         items.b = _locations(columns, "intercept" if has_intercepts(columns) else "b")
     columns.refuse(np.isnan(items.a), "a number is needed here, for the slope a.", "a")
-    items.notes += _drop_fillers(columns, items.b)
+    _drop_fillers(columns, items.b)
     _check_steps(columns, items.b)
     items.b = items.b[:, : np.isfinite(items.b).any(axis=0).nonzero()[0].max() + 1]
     steps = np.isfinite(items.b).sum(axis=1)
     items.models = _models(columns, words, steps, model)
     if unknown := sorted(set(words.tolist()) - {"", *MODEL_WORDS}):
         shown = ", ".join(repr(word[:30]) for word in unknown[:5])
-        items.notes.append(f"the bank names models that are unknown, and not heeded: {shown}.")
+        columns.notes.append(f"the bank names models that are unknown, and not heeded: {shown}.")
     if columns.has("weight#"):
         items.a = items.a * _weight_of_a_step(columns, steps)
     if has_intercepts(columns):
@@ -114,7 +112,7 @@ def _spread_parameters(columns: BankColumns, words: np.ndarray, items: BankRows)
             columns.refuse(extra, cause, f"parameter{place + 1}")
 
 
-def _drop_fillers(columns: BankColumns, b: np.ndarray) -> Iterator[str]:
+def _drop_fillers(columns: BankColumns, b: np.ndarray) -> None:
     """Hold the thresholds to the number of categories, where the bank gives one."""
     if "categories" not in columns.at:
         return
@@ -123,7 +121,8 @@ def _drop_fillers(columns: BankColumns, b: np.ndarray) -> Iterator[str]:
     fillers = unused & np.isin(np.abs(b), (0, *_MISSING_CODES))
     b[fillers] = np.nan
     if fillers.any():
-        yield "thresholds of 0 or 99… past an item's number of categories are read as empty."
+        note = "thresholds of 0 or 99… past an item's number of categories are read as empty."
+        columns.notes.append(note)
     columns.refuse(
         np.isfinite(steps[:, 0]) & (np.isfinite(b).sum(axis=1) != steps[:, 0]),
         "the number of categories should be one more than the item's thresholds. If this column "

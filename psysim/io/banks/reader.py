@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NoReturn
+from itertools import compress
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from psysim.io.banks.flexmirt import read_flexmirt
 from psysim.io.banks.layouts import FIRESTAR, FLEXMIRT, MODEL_WORDS, OWN, PROMIS, BankLayout
 from psysim.io.banks.other_columns import leave_out_other_columns
 from psysim.io.banks.parameters import has_intercepts, read_items
+from psysim.io.notes import first_few
 from psysim.io.tables.items import item_names
 from psysim.io.tables.sources import Source, path_of, read_table, remembered
 from psysim.io.tables.table import Table, fold
@@ -28,6 +29,7 @@ _IF_MISREAD = " If this column is something else, such as an intercept, say so w
 _STEP_OF_AN_ITEM = re.compile(r".*Cat\d+|step\d+")
 
 
+@remembered
 def read_bank(
     source: Source,
     scaling: float | None = None,
@@ -52,17 +54,7 @@ def read_bank(
     if scaling is not None and not usable:
         raise InputError(f"scaling: should be a positive number such as 1 or 1.7; got {scaling!r}.")
     pairs = tuple((str(role), str(name)) for role, name in (columns or {}).items())
-    return remembered(_read_bank, source, scaling, model and fold(model), encoding, pairs)
-
-
-def _read_bank(
-    source: Source,
-    scaling: float | None,
-    model: str | None,
-    encoding: str | None,
-    pairs: tuple[tuple[str, str], ...],
-) -> Bank:
-    path = path_of(source)
+    model, path = model and fold(model), path_of(source)
     table = read_flexmirt(path, encoding) if path else None
     layout = FLEXMIRT if table else None
     table = table or read_table(source, "bank", expected_names(pairs), encoding)
@@ -70,7 +62,7 @@ def _read_bank(
         header, layout = _names_in_firestar(table) or (_names_in_an_array(table, model), None)
         table = replace(table, header=header)
     columns = BankColumns(table, dict(pairs), layout)
-    left_out = leave_out_other_columns(columns)
+    leave_out_other_columns(columns)
     items = read_items(columns, model)
     item, content = columns.at.get("item"), columns.at.get("content")
     names = item_names(table, item, columns.at.values())
@@ -80,10 +72,10 @@ def _read_bank(
         models = items.models.tolist()
         bank = Bank(names, models, items.a, items.b, items.c, items.d, constants, areas)
     except InvalidItem as fault:
-        _refuse(columns, fault)
+        raise _placed(fault, columns) from None
     _check_limits(columns, bank)
-    said = *table.notes, *_reading(columns, bank), *columns.notes, *left_out, *items.notes
-    return replace(bank, notes=(*said, *_odd_items(bank)))
+    notes = *table.notes, *_reading(columns, bank), *columns.notes, *_odd_items(bank)
+    return replace(bank, notes=notes)
 
 
 def _names_in_firestar(table: Table) -> tuple[list[str], BankLayout] | None:
@@ -114,17 +106,15 @@ def _names_in_an_array(table: Table, model: str | None) -> list[str]:
     return ["b"] if width == 1 else list("abcd"[:width])
 
 
-def _refuse(columns: BankColumns, fault: InvalidItem) -> NoReturn:
-    """Raise a bank's refusal of an item, at the item's row and the parameter's column."""
-    roles, cause = [fault.parameter], fault.cause + _IF_MISREAD
-    if fault.parameter == "b":
-        roles = [f"{stem}{fault.threshold}" for stem in ("b", "intercept", "offset")]
-        roles, cause = [*roles, "b", "intercept"], fault.cause
-        if has_intercepts(columns):  # they fall where thresholds are in order, whatever the slope
-            cause = cause.replace("threshold", "intercept").replace("above", "below")
-            cause = cause.replace(" if a < 0", "")
-    column = next((columns.at[role] for role in roles if role in columns.at), None)
-    raise columns.table.fault(cause, fault.row, column) from None
+def _placed(fault: InvalidItem, columns: BankColumns) -> InputError:
+    """Return a bank's refusal of an item, at the item's row and the parameter's column."""
+    cause = fault.cause
+    if fault.parameter != "b":
+        return columns.fault(cause + _IF_MISREAD, fault.row, fault.parameter)
+    if has_intercepts(columns):  # they fall where thresholds are in order, whatever the slope
+        cause = cause.replace("threshold", "intercept").replace("above", "below")
+        cause = cause.replace(" if a < 0", "")
+    return columns.threshold_fault(cause, fault.row, fault.threshold)
 
 
 def _check_limits(columns: BankColumns, bank: Bank) -> None:
@@ -168,10 +158,8 @@ def _odd_items(bank: Bank) -> Iterator[str]:
         f"a threshold beyond ±{LARGEST_B}": _far_out(bank),
     }
     for remark, odd in remarks.items():
-        if odd.any():
-            names = [bank.items[row] for row in np.flatnonzero(odd)]
-            more = f" and {len(names) - 5:,} more" * (len(names) > 5)
-            yield f"scored as the model says, with {remark}: item {', '.join(names[:5])}{more}."
+        if names := list(compress(bank.items, odd)):
+            yield f"scored as the model says, with {remark}: item {first_few(names)}."
 
 
 def _areas(table: Table, column: int) -> tuple[str, ...]:

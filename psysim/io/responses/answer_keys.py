@@ -21,9 +21,9 @@ _SURNAME = "Key"  # which is the key only in the first or the last row
 
 def split_key(table: Table) -> tuple[Table, dict[int, str]]:
     """Return the table without its key's row, and the key by column. It is empty without one."""
-    if _SPELLINGS.isdisjoint(map(str.strip, table.words)):
-        return table, {}
     codes = [code for code, word in enumerate(table.words) if word.strip() in _SPELLINGS]
+    if not codes:
+        return table, {}
     last = len(table.rows) - 1
     marks = {}
     worded = sorted(table.worded)
@@ -47,10 +47,9 @@ def split_key(table: Table) -> tuple[Table, dict[int, str]]:
     }
     if not key:
         raise table.fault("this row is named as the key, but has no answers.", row, marks[row])
+    table.note(f"the row {cells[marks[row]]} is the key, and not a person.")
     columns = [np.delete(cells, row) for cells in table.columns]
-    note = f"{table.name}: the row {cells[marks[row]]} is the key, and not a person."
-    rows, notes = np.delete(table.rows, row), (*table.notes, note)
-    return replace(table, columns=columns, rows=rows, notes=notes), key
+    return replace(table, columns=columns, rows=np.delete(table.rows, row)), key
 
 
 def scores_by_key(
@@ -60,7 +59,7 @@ def scores_by_key(
     highest: np.ndarray,
     lowest: int | None,
     missing: Sequence[float],
-) -> tuple[np.ndarray, tuple[str, ...]]:
+) -> np.ndarray:
     """Return what `read_scores` does. A column for which the key is empty holds scores already."""
     scores = np.empty((len(table.rows), len(columns)), np.int8)
     options: set[float | str] = set()
@@ -72,8 +71,7 @@ def scores_by_key(
             cause = "this item has several steps, so leave its key empty and give its scores."
             raise table.fault(cause, None, column)
         cells, cell_of = np.unique(table.columns[column], return_inverse=True)
-        spell = table.words.__getitem__ if column in table.worded else to_text
-        chosen = [_option(spell(cell), missing) for cell in cells.tolist()]
+        chosen = [_option(cell, missing) for cell in table.spelt(column, cells)]
         right, given = _option(answer, ()), {option for option in chosen if option is not None}
         if given and all(isinstance(option, str) != isinstance(right, str) for option in given):
             cause = f"the key is {answer!r}, but the answers are of another kind, or are scores."
@@ -82,21 +80,18 @@ def scores_by_key(
         scores[:, at] = np.array(marks, np.int8)[cell_of]
         options |= given
         if right not in given:
-            unmatched.append(column)
+            unmatched.append(table.title(column))
     rights = {_option(key[column], ()) for column in compress(columns, keyed)}
     if options == {0, 1} and not rights <= options:
         raise table.fault("the answers are all 0 or 1, unlike the key. If scores, remove the key.")
     shown = listed(sorted(to_text(option).upper() for option in options), "option", most=12)
     advice = "If one of them means no answer, name it with --missing."
-    notes = [f"{table.name}: scored by the key, as right or wrong, with {shown}. {advice}"]
+    table.note(f"scored by the key, as right or wrong, with {shown}. {advice}")
     if unmatched:
-        titles = [table.header[at] if table.header else f"column {at + 1}" for at in unmatched]
-        notes.append(f"{table.name}: nobody gave the key's answer to {listed(titles, 'item')}.")
-    if not keyed.all():
-        others = list(compress(columns, ~keyed))
-        scores[:, ~keyed], said = read_scores(table, others, highest[~keyed], lowest, missing)
-        notes += said
-    return scores, tuple(notes)
+        table.note(f"nobody gave the key's answer to {listed(unmatched, 'item')}.")
+    if others := list(compress(columns, ~keyed)):
+        scores[:, ~keyed] = read_scores(table, others, highest[~keyed], lowest, missing)
+    return scores
 
 
 def _option(cell: str, missing: Sequence[float]) -> float | str | None:

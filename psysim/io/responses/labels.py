@@ -46,12 +46,12 @@ def refuse_rows_that_are_no_persons(table: Table, id_column: int) -> None:
 
 def check_value_labels(
     table: Table, columns: list[int], highest: int, lowest: int | None, missing: Sequence[float]
-) -> list[str]:
-    """Return a note that shows the labels of the scores. Refuse labels that contradict them."""
-    notes: list[str] = []
+) -> None:
+    """Note the labels of the scores. Refuse labels that contradict them."""
+    examples = []
     faults: dict[float, InputError] = {}  # by how far a label that is a number lies above its code
     for column in columns if table.value_labels else ():
-        title = (table.header or [])[column]
+        title = table.title(column)
         given = table.value_labels.get(title, {})
         labels = {to_number(to_text(code)): label for code, label in given.items()}
         codes = [code for code in range(highest + 2) if code in labels and code not in missing]
@@ -69,10 +69,11 @@ def check_value_labels(
             raise table.fault(cause, None, column)
         for shift in filter(math.isfinite, (to_number(labels[code]) - code for code in codes)):
             faults.setdefault(shift, table.fault(cause, None, column))
-        notes.append(f"{table.name}: codes were read, not their labels. {title} has {shown}.")
+        examples.append(f"{title} has {shown}.")
     if set(faults) == {1} and lowest is None:
         raise InputError(f"{faults[1]} If the codes are the scores, give --lowest 0.")
     # Labels from 0 on codes from 1, as R's factors are saved, give the same scores either way.
     if len(faults) > 1 or not set(faults) <= {-1, 0, 1}:
         raise faults[max(faults, key=abs)]
-    return notes[:1]
+    if examples:
+        table.note(f"codes were read, not their labels. {examples[0]}")

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from psysim.io.notes import listed
-from psysim.io.responses.matching import id_columns, left_out
+from psysim.io.responses.matching import id_columns, note_left_out
 from psysim.io.tables.items import ITEM_NAMES, NUMBERINGS, counts_rows, is_distinct, spellings
 from psysim.io.tables.layout import check_cells
-from psysim.io.tables.table import Table, fold, to_number, to_text
+from psysim.io.tables.table import Table, fold, to_number
 from psysim.support.errors import InputError
 
 # Each list is in order of preference. R's melt and pivot_longer write `variable` or `name`.
@@ -82,12 +82,11 @@ def widened(table: Table, items: Collection[str], ignored: Collection[int]) -> T
     wide = _pivot(table, person, item, score)
     if labels := table.value_labels.get(table.header[score]):
         wide.value_labels = dict.fromkeys(wide.header or (), labels)
-    note = (
-        f"{table.name}: read a row for each answer, with the person in {table.header[person]}, "
+    wide.note(
+        f"read a row for each answer, with the person in {table.header[person]}, "
         f"the item in {table.header[item]} and the score in {table.header[score]}."
     )
-    others = [column for column in rest if column not in (person, score)]
-    wide.notes = (*table.notes, *wide.notes, note, *left_out(table, others))
+    note_left_out(table, [column for column in rest if column not in (person, score)])
     return wide
 
 
@@ -99,7 +98,7 @@ def _combinations(table: Table, *columns: int) -> int:
 
 
 def _undecided(table: Table, columns: list[int], what: str) -> InputError:
-    titles = listed([(table.header or [])[column] for column in columns], "column", most=20)
+    titles = listed([table.title(column) for column in columns], "column", most=20)
     return table.fault(f"{titles} could hold the {what}. Name all but one with --ignore.")
 
 
@@ -131,7 +130,6 @@ def _could_be_scores(table: Table, column: int, person: int, item: int) -> bool:
 
 def _score_column(table: Table, named: list[int], person: int, item: int, spare: list[int]) -> int:
     """Return the column of scores. Chosen options may stand beside it, as letters or numbers."""
-
     candidates = [
         column
         for column in named
@@ -152,8 +150,7 @@ def _levels(
     import pandas as pd
 
     codes, cells = pd.factorize(table.columns[column], use_na_sentinel=False)
-    spell = table.words.__getitem__ if column in table.worded else to_text
-    texts = np.array([spell(cell).strip() for cell in cells.tolist()], object)
+    texts = np.array([cell.strip() for cell in table.spelt(column, cells)], object)
     merged, _ = pd.factorize(np.array(list(map(key, texts)), object))
     return merged[codes], texts[np.unique(merged, return_index=True)[1]].tolist()
 
@@ -181,10 +178,9 @@ def _pivot(table: Table, person: int, item: int, score: int) -> Widened:
         at = person if not column else item if row is None else score
         return table.fault(cause, int(found.argmax()), at)
 
-    notes: tuple[str, ...] = ()
     if len(set(map(fold, ids))) < len(ids):
         twin = Counter(map(fold, ids)).most_common(1)[0][0]
-        notes = (f"{table.name}: the id {twin!r} has several spellings, and each is a person.",)
+        table.note(f"the id {twin!r} has several spellings, and each is a person.")
     columns = [np.arange(len(ids)) + len(answers) + 1, *(cells[at] for at in order)]
     return Widened(
         table.name,
@@ -193,7 +189,7 @@ def _pivot(table: Table, person: int, item: int, score: int) -> Widened:
         range(len(ids)),
         words=["", *answers, *ids],
         worded=frozenset(range(len(columns))),
-        notes=notes,
+        notes=table.notes,
         ordered=False,
         locate=locate,
     )

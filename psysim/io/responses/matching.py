@@ -28,7 +28,6 @@ class Match(NamedTuple):
     item_of: dict[int, int]  # by column
     items: tuple[str, ...]  # the names under which the results give the items
     id_column: int | None
-    notes: tuple[str, ...]
 
 
 def match_columns(
@@ -42,14 +41,13 @@ def match_columns(
     if unnamed and len(found[0][0]) < count:
         found[0] = {}, items
     item_of, names = max(found, key=lambda pair: len(pair[0]))
-    notes = []
+    reading = list(table.notes)  # which may be why the columns do not match
     if names is not items:
-        notes.append(f"{table.name}: matched to the items by their labels, such as {names[0]!r}.")
+        table.note(f"matched to the items by their labels, such as {names[0]!r}.")
     others = sorted(set(range(len(table.columns))) - ignored - set(item_of))
     id_column, scored, rest = _other_columns(table, others, missing, keyed)
     if scored and not item_of:
-        item_of, how = match_without_names(table, scored, items)
-        notes += how
+        item_of = match_without_names(table, scored, items)
         if item_of and items == positions(count):
             table.refuse_repeated_names(list(item_of))
             title_of = {item: table.header[column] for column, item in item_of.items()}
@@ -63,19 +61,18 @@ def match_columns(
             f"{listed(titles, 'column')}. Remove those that are not items, or name them with "
             "--ignore, which takes patterns such as 'other*'."
         )
-        raise table.fault(" ".join([cause, *table.notes]), None, unknown[0])
+        raise table.fault(" ".join([cause, *reading]), None, unknown[0])
     item_of = {column: item for column, item in item_of.items() if column not in ignored}
     if not item_of:
         cause = f"no column is named after an item, such as {items[0]!r}, or holds scores."
-        raise table.fault(" ".join([cause, "Letters need a row KEY.", *table.notes]))
-    notes += left_out(table, sorted([*unknown, *rest]))
-    return Match(item_of, names, id_column, tuple(notes))
+        raise table.fault(" ".join([cause, "Letters need a row KEY.", *reading]))
+    note_left_out(table, sorted([*unknown, *rest]))
+    return Match(item_of, names, id_column)
 
 
-def left_out(table: Table, columns: list[int]) -> list[str]:
-    header = table.header or []
-    titles = [header[column] or f"column {column + 1}" for column in columns]
-    return [f"{table.name}: left out, as not items: {listed(titles, 'column')}."] if titles else []
+def note_left_out(table: Table, columns: list[int]) -> None:
+    if titles := [table.title(column) for column in columns]:
+        table.note(f"left out, as not items: {listed(titles, 'column')}.")
 
 
 def id_columns(table: Table, columns: list[int]) -> list[int]:
@@ -89,7 +86,7 @@ def _without_header(table: Table, items: Names, missing: Sequence[float]) -> Mat
     columns = list(range(len(table.columns)))
     with_ids = len(columns) == len(items) + 1 and not _holds_scores(table, 0, missing)
     item_of = by_position(table, columns[with_ids:], len(items))
-    return Match(item_of, items, 0 if with_ids else None, ())
+    return Match(item_of, items, 0 if with_ids else None)
 
 
 def _as_in_r(name: str) -> str:

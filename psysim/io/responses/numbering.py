@@ -76,9 +76,7 @@ def _refuse_longer_series(
             raise table.fault(f"{cause} Name any that are not items with --ignore.", None, column)
 
 
-def match_without_names(
-    table: Table, columns: list[int], items: Names
-) -> tuple[dict[int, int], list[str]]:
+def match_without_names(table: Table, columns: list[int], items: Names) -> dict[int, int]:
     """Match columns that name no item, by number or by position. Refuse if the two disagree."""
     count, unnamed = len(items), isinstance(items, Positions)
     titles = [(table.header or [])[column] for column in columns]
@@ -86,7 +84,7 @@ def match_without_names(
     # R and pandas make up such names for the columns of a matrix.
     from_r = _counts_from(1, "v", titles) and not _bare_numbers(titles)
     if from_r or _counts_from(0, "", titles):
-        return by_position(table, columns, count), []
+        return by_position(table, columns, count)
     # Items without names have no numbers of their own, so only a whole series can stand for them.
     matches = [match for match in _by_number(titles, items) if len(match) == count or not unnamed]
     in_place = table.ordered and len(columns) == count
@@ -107,16 +105,17 @@ def match_without_names(
         _refuse_misplaced(table, items)
         item_of, how = by_position(table, columns, count), "position"
         if unnamed and matches:  # numbers and positions agree
-            return item_of, []
+            return item_of
     elif unnamed and table.ordered:
-        return by_position(table, columns, count), []
+        return by_position(table, columns, count)
     else:
-        return {}, []
+        return {}
     first, last = (
         f"{titles[columns.index(column)]} is item {items[item_of[column]]}"
         for column in (min(item_of), max(item_of))
     )
-    return item_of, [f"{table.name}: columns were matched to items by {how}: {first}, …, {last}."]
+    table.note(f"columns were matched to items by {how}: {first}, …, {last}.")
+    return item_of
 
 
 def by_position(table: Table, columns: list[int], items: int) -> dict[int, int]:

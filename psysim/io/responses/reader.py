@@ -27,6 +27,7 @@ class Responses:
     notes: tuple[str, ...]  # what the user should know of how the table was read
 
 
+@remembered
 def read_responses(
     source: Source,
     items: Sequence[str],
@@ -45,53 +46,38 @@ def read_responses(
     array([[ 0,  1],
            [ 2, -1]], dtype=int8)
     """
-    names = items if isinstance(items, Names) else Names(items)
-    options = highest_scores.astype(np.uint8).tobytes(), tuple(missing), tuple(ignore), lowest
-    return remembered(
-        _read_responses, source, names, (type(names), names.aliases), *options, encoding
-    )
-
-
-def _read_responses(
-    source: Source,
-    items: Names,
-    _naming: object,  # tells equal names apart for `remembered`
-    tops: bytes,
-    codes: tuple[float | str, ...],
-    ignore: tuple[str, ...],
-    lowest: int | None,
-    encoding: str | None,
-) -> Responses:
-    highest, expected = np.frombuffer(tops, np.uint8), _expected(items, max(tops))
-    missing = [code for code in codes if not isinstance(code, str)]
+    items = items if isinstance(items, Names) else Names(items)
+    top = int(highest_scores.max())
+    expected = _expected(items, top)
+    codes = [code for code in missing if not isinstance(code, str)]
     table = read_table(source, "responses", expected, encoding)
     if len(table.columns) == 1 < len(items) == len(table.rows) and not table.header:
         table = Table(table.name, None, table.values(0)[:, None], [1])  # one person's answers
     table, ignored = _with_persons_in_rows(table, expected, ignore)
     table, key = split_key(table)
     options = [column for column, answer in key.items() if len(answer) == 1]
-    item_of, names, id_column, matching = match_columns(table, items, ignored, missing, options)
+    item_of, names, id_column = match_columns(table, items, ignored, codes, options)
     table.refuse_broken([*item_of] if id_column is None else [id_column, *item_of])
-    _refuse_header_of_scores(table, max(tops) + (lowest or 0))
+    _refuse_header_of_scores(table, top + (lowest or 0))
     if id_column is not None:
         refuse_rows_that_are_no_persons(table, id_column)
     columns = sorted(item_of, key=item_of.__getitem__)
     present = np.zeros(len(items), bool)
     present[list(item_of.values())] = True
     scored = [column for column in columns if column not in key]
-    labelling = check_value_labels(table, scored, max(tops), lowest, missing)
-    answers = _without(table, {fold(code) for code in codes if isinstance(code, str)})
+    check_value_labels(table, scored, top, lowest, codes)
+    answers = _without(table, {fold(code) for code in missing if isinstance(code, str)})
+    highest = highest_scores[present].astype(np.uint8)
     if key:
-        scores, notes = scores_by_key(answers, key, columns, highest[present], lowest, missing)
+        scores = scores_by_key(answers, key, columns, highest, lowest, codes)
     else:
-        scores, notes = read_scores(answers, columns, highest[present], lowest, missing)
+        scores = read_scores(answers, columns, highest, lowest, codes)
     if not present.all():
         given, scores = scores, np.full((len(scores), len(items)), -1, np.int8)
         scores[:, present] = given
-    notes = (*table.notes, *matching, *labelling, *notes)
     if id_column is None and table.rows[-1] - table.rows[0] >= len(table.rows):
-        notes += (f"{table.name}: there are no ids, and empty rows were not counted as persons.",)
-    return Responses(_ids(table, id_column), scores, names, present, notes)
+        table.note("there are no ids, and empty rows were not counted as persons.")
+    return Responses(_ids(table, id_column), scores, names, present, tuple(table.notes))
 
 
 def _without(table: Table, codes: set[str]) -> Table:

@@ -21,44 +21,40 @@ def _blocks(table: Table, columns: list[int]) -> Iterator[tuple[slice, np.ndarra
 
 
 def _has_zero(table: Table, columns: list[int], missing: Sequence[float]) -> bool:
-    # Nearly every file shows one in its first rows.
-    return 0 not in missing and (
-        not table.block(columns, slice(20)).all()
-        or any(not values.all() for _, values in _blocks(table, columns))
-    )
+    return 0 not in missing and any(not values.all() for _, values in _blocks(table, columns))
 
 
 def _lowest_code(
     table: Table, columns: list[int], highest: np.ndarray, missing: Sequence[float]
-) -> tuple[int, tuple[str, ...]]:
-    """Return whether scores count from 0 or from 1, and notes. Refuse if they could do either."""
+) -> int:
+    """Return whether scores count from 0 or from 1. Refuse if they could do either."""
     stepped = list(compress(columns, highest > 1))
     if _has_zero(table, stepped or columns, missing):
-        return 0, ()
+        return 0
     if stepped and _has_zero(table, columns, missing):
-        note = "no item with several steps has a 0. Scores were read from 0, as the others' are."
-        return 0, (f"{table.name}: {note}",)
+        table.note(
+            "no item with several steps has a 0. Scores were read from 0, as the others' are."
+        )
+        return 0
     answered, above = np.zeros(len(columns), bool), np.zeros(len(columns), int)
     for _, values in _blocks(table, columns):
         given = np.isfinite(values) & ~np.isin(values, missing)
         if (given & ((values < 1) | (values > highest + 1))).any() or np.isinf(values).any():
             # Neither reading fits. The refusal should name a cell that is wrong in both.
-            return int((given & (values == highest + 1)).any()), ()
+            return int((given & (values == highest + 1)).any())
         answered |= given.any(axis=0)
         above += (given & (values > highest)).sum(axis=0)
     if not answered[highest > 1].any():
-        if not above.any():
-            return 0, ()
         if above.sum() < 2 or 2 * np.count_nonzero(above) < answered.sum():
-            return 0, ()  # a stray 2 among right answers, which is refused
+            return 0  # all are right, or a stray 2 is among them, which is refused
     elif not above.any():
         raise table.fault(
             "no score is 0, and none is above its item's highest, so these could be scores from 0 "
             f"or ratings from 1. {_ASK}"
         )
     top = highest[above > 0].max()
-    note = f"no score is 0 and some are {top + 1}, so 1 to {top + 1} were read as 0 to {top}."
-    return 1, (f"{table.name}: {note}",)
+    table.note(f"no score is 0 and some are {top + 1}, so 1 to {top + 1} were read as 0 to {top}.")
+    return 1
 
 
 def read_scores(
@@ -67,9 +63,9 @@ def read_scores(
     highest: np.ndarray,
     lowest: int | None,
     missing: Sequence[float],
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Return the scores in `columns`, from 0 and with -1 for no answer, and notes."""
-    low, notes = _lowest_code(table, columns, highest, missing) if lowest is None else (lowest, ())
+) -> np.ndarray:
+    """Return the scores in `columns`, from 0 and with -1 for no answer."""
+    low = _lowest_code(table, columns, highest, missing) if lowest is None else lowest
     scores = np.empty((len(table.rows), len(columns)), np.int8)
     for rows, values in _blocks(table, columns):
         with np.errstate(invalid="ignore"):
@@ -90,7 +86,7 @@ def read_scores(
                 raise table.fault(cause, rows.start + row, columns[at])
             whole |= -absent.view(np.int8)
         scores[rows] = whole
-    return scores, notes
+    return scores
 
 
 def _advice(value: float, low: int, top: int) -> str:

@@ -56,7 +56,7 @@ def _from_r_list(path: Path, found: dict | list, expected: Expected) -> Table:
             "that you mean as a file of its own, with saveRDS or write.csv."
         )
     table = from_object(parts[fitting[0]], f"{path}, part {fitting[0]}", expected)
-    table.notes = (f"{path}: holds a list, of which the part {fitting[0]} was read.",)
+    table.notes.append(f"{path}: holds a list, of which the part {fitting[0]} was read.")
     return table
 
 
@@ -101,7 +101,7 @@ def _from_parquet(path: Path, content: bytes, expected: Expected) -> Table:
         columns = {"": columns.pop("__index_level_0__"), **columns}
     table = from_object(columns, str(path), expected)
     if nested:
-        table.notes = (f"{path}: left out, as lists or structs: {listed(nested, 'column')}.",)
+        table.note(f"left out, as lists or structs: {listed(nested, 'column')}.")
     return table
 
 

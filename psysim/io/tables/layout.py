@@ -84,19 +84,14 @@ def tabulate(name: str, rows: Iterable[Row], expected: Expected) -> Table:
     least = _span(first) if header else len(first)
     while header and least > 1 and fold(header[least - 1]) in expected.may_be_left_off:
         least -= 1
-    numbers, columns, words = _encode(name, chain(body, rows), len(first), least)
+    table = table_of(name, chain(body, rows), len(first), least)
     if header is not None:
-        while not header[-1] and not columns[-1].any():
-            del header[-1], columns[-1]
-    table = Table(name, header, columns, numbers, header_row, words, frozenset(range(len(columns))))
+        while not header[-1] and not table.columns[len(header) - 1].any():
+            header.pop()
+        table.header, table.header_row = header, header_row
+        table.columns, table.worded = table.columns[: len(header)], frozenset(range(len(header)))
     _refuse_summary_rows(table)
     return table
-
-
-def table_of(name: str, rows: Iterator[Row], width: int) -> Table:
-    """Return rows of data alone as a table."""
-    numbers, columns, words = _encode(name, rows, width, width)
-    return Table(name, None, columns, numbers, None, words, frozenset(range(width)))
 
 
 def _refuse_summary_rows(table: Table) -> None:
@@ -150,10 +145,8 @@ def _counts_columns(cells: list[str], largest: int | None) -> bool:
     return numerals[0] == "0" and len(numerals) > (5 if cells[0] else 2)
 
 
-def _encode(
-    name: str, rows: Iterator[Row], width: int, least: int
-) -> tuple[np.ndarray, list[np.ndarray], list[str]]:
-    """Return the rows' numbers, each column as indices into the distinct cells, and those."""
+def table_of(name: str, rows: Iterator[Row], width: int, least: int) -> Table:
+    """Return rows of data, each of at least `least` cells, as a table without a header."""
     code_of: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
     numbers: list[np.ndarray] = []
     parts: list[list[np.ndarray]] = [[] for _ in range(width)]
@@ -171,7 +164,8 @@ def _encode(
         for column, largest in enumerate(codes.max(axis=0).tolist()):
             parts[column].append(small[column] if largest < 256 else codes[:, column].copy())
         numbers.append(np.array([number for number, _ in chunk]))
-    return np.concatenate(numbers), [np.concatenate(part) for part in parts], list(code_of)
+    columns, worded = [np.concatenate(part) for part in parts], frozenset(range(width))
+    return Table(name, None, columns, np.concatenate(numbers), None, list(code_of), worded)
 
 
 def _evened(name: str, number: int, cells: list[str], width: int, least: int) -> list[str]:

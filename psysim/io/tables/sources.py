@@ -3,12 +3,13 @@
 import csv
 import io
 import os
+import pickle
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import lru_cache
+from functools import lru_cache, wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from psysim.io.tables import strings, workbooks
 from psysim.io.tables.formats import FORMATS, from_data_file
@@ -32,33 +33,38 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrayLike"
-Result = TypeVar("Result")
+Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 _MOST_REMEMBERED = 30_000_000  # bytes of a file
-_PATHS = str, os.PathLike
 _DELIMITERS = "\t;,|，"  # a tie goes to the first, since commas may be decimal commas
 
 
 def path_of(source: Source) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, _PATHS) else None
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
-def remembered(read: Callable[..., Result], source: Source, *options: Hashable) -> Result:
-    """Return `read(source, *options)`, which is not called again for an unchanged file."""
-    path = path_of(source)
-    if path is None or not path.is_file() or path.stat().st_size > _MOST_REMEMBERED:
-        return read(source, *options)
-    status = path.stat()
-    # An edit within one tick of the clock leaves the times alone: compare what is cheap to read.
-    content = _read_bytes(path) if status.st_size < 250_000 else None
-    version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content
-    return _read_version(read, path, version, options)
+def remembered(read: Reader) -> Reader:
+    """Keep a reader's results for unchanged files, which a study asks for in every replication."""
 
+    @lru_cache(maxsize=32)
+    @clock.paused()
+    def read_version(path: Path, _version: Hashable, options: bytes) -> Any:
+        arguments, keywords = pickle.loads(options)
+        return read(path, *arguments, **keywords)
 
-@lru_cache(maxsize=32)
-@clock.paused()
-def _read_version(read: Callable[..., Any], path: Path, _version: Hashable, options: tuple) -> Any:
-    return read(path, *options)
+    @wraps(read)
+    def reader(source: Source, *arguments: Any, **keywords: Any) -> Any:
+        path = path_of(source)
+        if path is None or not path.is_file() or path.stat().st_size > _MOST_REMEMBERED:
+            return read(source, *arguments, **keywords)
+        status = path.stat()
+        # An edit within one tick of the clock leaves the times alone: compare a small file's bytes.
+        content = _read_bytes(path) if status.st_size < 250_000 else None
+        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content
+        # Pickled, since arrays and mappings cannot be keys.
+        return read_version(path, version, pickle.dumps((arguments, keywords)))
+
+    return cast(Reader, reader)
 
 
 def read_table(source: Source, role: str, expected: Expected, encoding: str | None = None) -> Table:
@@ -81,7 +87,7 @@ def read_table(source: Source, role: str, expected: Expected, encoding: str | No
         or strings.from_fields(name, _text_rows(name, content, delimiter), expected)
         or tabulate(name, _text_rows(name, content, delimiter), expected)
     )
-    table.notes = (*notes, *table.notes)
+    table.notes[:0] = notes
     return table
 
 

@@ -136,7 +136,7 @@ def _wrong_length(name: str, row: int, items: int) -> InputError:
 
 
 def _table(name: str, rows: Iterator[Row], ids: int, items: int, place: str) -> Table:
-    table = table_of(name, rows, ids + items)
+    table = table_of(name, rows, ids + items, least=ids + items)
     first = f" The first id is {table.cell(0, 0)}." if ids else ""
-    table.notes = (f"{name}: read a string of {items} answers from {place} of each row.{first}",)
+    table.note(f"read a string of {items} answers from {place} of each row.{first}")
     return table

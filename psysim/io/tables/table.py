@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from psysim.support.errors import InputError
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "#null!", ".", "-", "—", "–"}
 LONGEST_NAME = 500
 UNREADABLE = math.inf  # the value of a cell that is neither a number nor missing
+_UNPARSED = -math.inf  # a word is parsed when its value is needed, which most ids' never is
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
@@ -72,7 +73,7 @@ class Table:
     header_row: int | None = None
     words: list[str] = field(default_factory=list)
     worded: frozenset[int] = frozenset()  # the columns that hold indices into `words`
-    notes: tuple[str, ...] = ()  # what the user should know of how the file was read
+    notes: list[str] = field(default_factory=list)  # what the user should know of how it was read
     ordered: bool = True  # whether the order of the columns is their owner's
     broken: dict[int, str] = field(default_factory=dict)  # the refusal of a column's error cell
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column name and code
@@ -95,20 +96,24 @@ class Table:
             return found[0]
         return None
 
+    def title(self, column: int) -> str:
+        return (self.header and self.header[column]) or f"column {column + 1}"
+
+    def spelt(self, column: int, cells: np.ndarray) -> Iterator[str]:
+        """Yield the text of some of a column's cells."""
+        return map(self.words.__getitem__ if column in self.worded else to_text, cells.tolist())
+
     def text(self, column: int) -> np.ndarray:
         """Return a column as text, without the space around each cell."""
-        cells = self.columns[column].tolist()
-        texts = map(self.words.__getitem__ if column in self.worded else to_text, cells)
-        return np.fromiter(map(str.strip, texts), object, len(cells))
+        return np.fromiter(map(str.strip, self.spelt(column, self.columns[column])), object)
 
     def values(self, column: int, rows: slice = slice(None)) -> np.ndarray:
         """Return a column as numbers, with NaN and `UNREADABLE` as `to_number` gives them."""
         cells = self.columns[column][rows]
         if column not in self.worded:
             return cells
-        for code in np.flatnonzero(np.bincount(cells[~self._parsed.take(cells)])):
+        for code in np.unique(cells[self._word_values.take(cells) == _UNPARSED]):
             self._word_values[code] = to_number(self.words[code])
-            self._parsed[code] = True
         return self._word_values.take(cells)
 
     def block(self, columns: list[int], rows: slice) -> np.ndarray:
@@ -173,6 +178,9 @@ class Table:
     def cell(self, row: int, column: int) -> str:
         return repr(self.shown(row, column)[:60])
 
+    def note(self, remark: str) -> None:
+        self.notes.append(f"{self.name}: {remark}")
+
     def fault(self, cause: str, row: int | None = None, column: int | None = None) -> InputError:
         """Return the error for a cell, for a column's name (no row), or for the whole table."""
         place = [self.name]
@@ -185,8 +193,4 @@ class Table:
 
     @cached_property
     def _word_values(self) -> np.ndarray:
-        return np.empty(len(self.words))
-
-    @cached_property
-    def _parsed(self) -> np.ndarray:
-        return np.zeros(len(self.words), bool)
+        return np.full(len(self.words), _UNPARSED)
