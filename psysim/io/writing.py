@@ -1,7 +1,7 @@
 """Writing CSV files that pandas, R and spreadsheets all read alike."""
 
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +13,17 @@ from psysim.support.output import replacing
 # Importing polars makes waits resume after Ctrl-C, so that Python would never hear of it.
 signal.siginterrupt(signal.SIGINT, True)
 
-ROWS_AT_ONCE = 1 << 16
+ROWS_AT_ONCE = 1 << 17
 
-# What a spreadsheet would run as a formula. A number with a sign is none.
+# What a spreadsheet would run as a formula, also after blanks. A number with a sign is none.
 _FORMULA = r"^[\s\x1c-\x1f]*[=+\-@]"
 _SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int | None = None) -> None:
     """Write a data frame without its index. Floats keep every digit, or else `decimals`."""
-    starts = range(0, len(frame) or 1, ROWS_AT_ONCE)
-    pieces = (frame.iloc[start : start + ROWS_AT_ONCE] for start in starts)
-    text_columns = (column for _, column in frame.items() if column.dtype.kind == "O")
-    texts = ("".join(_coded(column)[1]) for column in text_columns)
-    write_pieces(frame.columns.tolist(), pieces, texts, path, decimals)
+    texts = ("".join(_coded(column)[1]) for _, column in frame.items() if column.dtype.kind == "O")
+    write_pieces(frame.columns.tolist(), [frame], texts, path, decimals)
 
 
 def write_pieces(
@@ -47,18 +44,24 @@ def write_pieces(
     with replacing(path) as temporary, temporary.open("wb") as file:
         header.write_csv(file, include_header=False, include_bom=marked)
         for piece in pieces:
-            columns = [_converted(column, decimals) for _, column in piece.items()]
-            pl.DataFrame(columns).write_csv(file, include_header=False)
+            columns = (_printable(column, decimals) for _, column in piece.items())
+            for part in zip(*columns, strict=True):
+                pl.DataFrame(part).write_csv(file, include_header=False)
 
 
-def _converted(column: pd.Series, decimals: int | None) -> pl.Series:
-    """Return a column as polars is to print it. Missing values become empty cells."""
-    if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iuf":
-        codes, texts = _coded(column)
-        # A missing value has the code -1, which picks the last text.
-        return _escaped([*texts, ""]).gather(codes)
-    numbers = pl.Series(column.to_numpy(), nan_to_null=True)
-    if decimals is None or column.dtype.kind != "f":
+def _printable(column: pd.Series, decimals: int | None) -> Iterator[pl.Series]:
+    """Yield a column in parts, as polars is to print it. Missing values become empty cells."""
+    parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(column), ROWS_AT_ONCE))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return (_rounded(column.to_numpy()[part], decimals) for part in parts)
+    codes, texts = _coded(column)
+    cells = _escaped([*texts, ""])  # a missing value has the code -1, which picks the last
+    return (cells.gather(codes[part]) for part in parts)
+
+
+def _rounded(values: np.ndarray, decimals: int | None) -> pl.Series:
+    numbers = pl.Series(values, nan_to_null=True)
+    if decimals is None or values.dtype.kind != "f":
         return numbers
     rounded = numbers.cast(pl.Float64).round(decimals)
     is_huge = numbers.abs() > 1e15 / 10**decimals
@@ -69,11 +72,11 @@ def _converted(column: pd.Series, decimals: int | None) -> pl.Series:
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return a column as indices into texts. Only a categorical column's are known to repeat."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, distinct = pd.factorize(column)
-        return codes, list(map(str, distinct.tolist()))
-    return np.arange(len(column)), column.astype("str").fillna("").tolist()
+    """Return a column as indices into a list of texts."""
+    if pd.api.types.is_string_dtype(column.dtype):  # or mixed objects, of which 1 and True differ
+        return np.arange(len(column)), column.astype("str").fillna("").tolist()
+    levels = column.astype("category").array
+    return levels.codes, levels.categories.astype("str").tolist()
 
 
 def _escaped(texts: list[str]) -> pl.Series:

@@ -20,11 +20,14 @@ def bundled(grid: Grid, answers: Answers) -> tuple[np.ndarray, Answers]:
     if grid.product is not SINGLE or len(grid.nodes) > _MOST_NODES or size < 2:
         return grid.table, answers
     table = _table(grid, size)
-    padded = np.full((len(answers.scores), len(table) * size), -1, np.float32)
-    padded[:, : answers.count] = answers.scores
-    digits = states ** np.arange(size - 1, -1, -1, dtype=np.float32)
-    patterns = (padded.reshape(-1, size) @ digits + digits.sum()).astype(np.int8)
-    return table, replace(answers, scores=patterns.reshape(len(padded), -1), count=len(table))
+    digits = np.zeros((len(answers.scores), len(table) * size), np.int8)
+    digits[:, : answers.count] = answers.scores + 1
+    # Read `size` digits as one number from every place, and keep those where a bundle begins.
+    numbers = digits.ravel()
+    for member in range(1, size):
+        numbers = numbers[:-1] * states + digits.ravel()[member:]
+    patterns = numbers[::size].copy().reshape(len(digits), -1)
+    return table, replace(answers, scores=patterns, count=len(table))
 
 
 @lru_cache(maxsize=1)
@@ -37,5 +40,6 @@ def _table(grid: Grid, size: int) -> np.ndarray:
         products = products[:, :, None] * factors[member::size, None]
         products = products.reshape(len(products), -1, nodes)
     table = grid.rows(*products.shape[:2])
-    table[:] = products * (products > np.finfo(np.float32).tiny)
+    table[:] = products
+    table[table <= np.finfo(np.float32).tiny] = 0  # subnormal numbers would be slow
     return table

@@ -147,7 +147,7 @@ def block_size(bank: Bank, estimation: Estimation, length: int) -> int:
     if isinstance(estimation.estimator, OwnFunction):
         return 1024
     grid = grid_for(bank, estimation, length)
-    return min(max(_BLOCK_BYTES // grid.prior.nbytes, 16), 1024)
+    return min(max(_BLOCK_BYTES // grid.prior.nbytes, 16), 4096)
 
 
 def _longest_test(scores: np.ndarray) -> int:

@@ -311,6 +311,13 @@ def test_an_unchanged_file_is_read_once_and_an_edit_is_seen(file):
     assert bank(file("item,b\nx,2\n")).b[0, 0] == 2
 
 
+def test_an_unchanged_file_is_read_again_for_items_with_other_labels(file):
+    path = file("id,x,y\nann,1,0\n")
+    for labels, scores in ("xy", [[1, 0]]), ("yx", [[0, 1]]):
+        items = read_bank({"item": ["p", "q"], "b": [0, 1], "label": list(labels)}, 1).items
+        assert read_responses(path, items, np.ones(2, int)).scores.tolist() == scores
+
+
 @pytest.mark.parametrize(
     ("folder", "answers", "matrix"),
     [

@@ -66,6 +66,13 @@ def test_a_file_in_pieces_has_one_header_and_a_mark_for_its_last_row(tmp_path, r
     assert pd.read_csv(tmp_path / "out.csv").to_dict("list") == frame.to_dict("list")
 
 
+@pytest.mark.parametrize("levels", [126, 127, 128, 300])
+def test_a_missing_category_is_empty_however_narrow_the_codes(tmp_path, levels):
+    ids = pd.Categorical.from_codes([levels - 1, -1], [f"={n}x" for n in range(levels)])
+    write_csv(pd.DataFrame({"id": ids, "n": 1}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["id,n", f"'={levels - 1}x,1", ",1"]
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "out.csv") as temporary:

@@ -7,11 +7,14 @@ categories, and the parameters. A group's row starts with 0.
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from psysim.io.banks.layouts import MULTIDIMENSIONAL, NOMINAL
+from psysim.io.tables.in_memory import from_frame
+from psysim.io.tables.sources import read_file
 from psysim.io.tables.table import Table, to_number
 from psysim.irt.bank import MOST_THRESHOLDS
 from psysim.support.errors import InputError
@@ -25,12 +28,9 @@ _TREND, _IDENTITY = 0, 1
 
 def read_flexmirt(path: Path, encoding: str | None) -> Table | None:
     """Return the items as slopes and intercepts, or None if the file is of another kind."""
-    try:
-        if not path.is_file() or path.stat().st_size > _MOST_BYTES:
-            return None
-        content = path.read_bytes()
-    except OSError:  # the reader of tables says why
+    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
         return None
+    content = read_file(path)
     if not (start := _FIRST_ROW.match(content[:1000])):
         return None
     items: dict[str, tuple[int, dict[str, float]]] = {}
@@ -51,18 +51,10 @@ def read_flexmirt(path: Path, encoding: str | None) -> Table | None:
         except InputError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
     rows, parameters = zip(*items.values(), strict=True)
-    roles = list(dict.fromkeys(role for item in parameters for role in item))
-    columns = [np.array([item.get(role, np.nan) for item in parameters]) for role in roles]
-    labels = np.arange(len(items)) + 1
-    return Table(
-        str(path),
-        ["item", *roles],
-        [labels, *columns],
-        rows,
-        words=["", *items],
-        worded=frozenset({0}),
-        notes=notes,
-    )
+    roles = dict.fromkeys(role for item in parameters for role in item)
+    columns = {role: [item.get(role, np.nan) for item in parameters] for role in roles}
+    table = from_frame({"item": list(items), **columns}, str(path))
+    return replace(table, rows=rows, notes=notes)
 
 
 def _fields(cells: list[str]) -> tuple[str, str, list[float]]:

@@ -134,7 +134,7 @@ def _drop_fillers(columns: BankColumns, b: np.ndarray) -> None:
 def _check_steps(columns: BankColumns, b: np.ndarray) -> None:
     columns.refuse_thresholds(np.isnan(b).all(axis=1, keepdims=True), "a number is needed here.")
     cause = "threshold {} looks like a code for a missing value. Leave the cell empty."
-    columns.refuse_thresholds(np.isin(np.abs(b[:, 1:]), _MISSING_CODES), cause, first=2)
+    columns.refuse_thresholds(np.isin(np.abs(b), _MISSING_CODES)[:, 1:], cause, first=2)
 
 
 def _models(

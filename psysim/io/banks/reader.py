@@ -19,7 +19,7 @@ from psysim.io.tables.sources import Source, path_of, read_table, remembered
 from psysim.io.tables.table import Table, fold
 from psysim.irt.bank import Bank, InvalidItem
 from psysim.irt.item_models.registry import ITEM_MODELS
-from psysim.support.errors import InputError, suggest
+from psysim.support.errors import InputError
 
 LARGEST_A = 100
 LARGEST_B = 50  # the end of the ability scale; a threshold past it gets a note
@@ -48,10 +48,7 @@ def read_bank(
     >>> read_bank({"s": [2.0], "i": [1.0]}, columns={"a": "s", "intercept": "i"}).b
     array([[-0.5]])
     """
-    if model is not None and fold(model) not in ITEM_MODELS:
-        raise InputError(f"model: {model!r} is not an item model. {suggest(model, ITEM_MODELS)}")
-    usable = isinstance(scaling, int | float | np.number) and 0 < scaling <= 10
-    if scaling is not None and not usable:
+    if scaling is not None and not 0 < scaling <= 10:
         raise InputError(f"scaling: should be a positive number such as 1 or 1.7; got {scaling!r}.")
     pairs = tuple((str(role), str(name)) for role, name in (columns or {}).items())
     model, path = model and fold(model), path_of(source)
@@ -61,20 +58,20 @@ def read_bank(
     if table.header is None and not pairs:
         header, layout = _names_in_firestar(table) or (_names_in_an_array(table, model), None)
         table = replace(table, header=header)
-    columns = BankColumns(table, dict(pairs), layout)
-    leave_out_other_columns(columns)
-    items = read_items(columns, model)
-    item, content = columns.at.get("item"), columns.at.get("content")
-    names = item_names(table, item, columns.at.values())
-    constants = _scaling(columns, scaling)
+    placed = BankColumns(table, dict(pairs), layout)
+    leave_out_other_columns(placed)
+    items = read_items(placed, model)
+    item, content = placed.at.get("item"), placed.at.get("content")
+    names = item_names(table, item, placed.at.values())
+    constants = _scaling(placed, scaling)
     areas = None if content is None else _areas(table, content)
     try:
         models = items.models.tolist()
         bank = Bank(names, models, items.a, items.b, items.c, items.d, constants, areas)
     except InvalidItem as fault:
-        raise _placed(fault, columns) from None
-    _check_limits(columns, bank)
-    notes = *table.notes, *_reading(columns, bank), *columns.notes, *_odd_items(bank)
+        raise _refusal(fault, placed) from None
+    _check_limits(placed, bank)
+    notes = *table.notes, *_reading(placed, bank), *placed.notes, *_odd_items(bank)
     return replace(bank, notes=notes)
 
 
@@ -106,7 +103,7 @@ def _names_in_an_array(table: Table, model: str | None) -> list[str]:
     return ["b"] if width == 1 else list("abcd"[:width])
 
 
-def _placed(fault: InvalidItem, columns: BankColumns) -> InputError:
+def _refusal(fault: InvalidItem, columns: BankColumns) -> InputError:
     """Return a bank's refusal of an item, at the item's row and the parameter's column."""
     cause = fault.cause
     if fault.parameter != "b":

@@ -18,9 +18,9 @@ def from_object(source: Any, name: str, expected: Expected) -> Table:
     if hasattr(source, "to_frame") and recognised(list(map(str, source.index[:1])), expected.names):
         source = source.to_dict()  # a Series that is one row of a table, and not a column
     if isinstance(source, dict) and not any(map(np.ndim, source.values())):
-        return _from_frame([source], name)
+        return from_frame([source], name)
     if isinstance(source, dict) or hasattr(source, "iloc"):
-        return _from_frame(source, name)
+        return from_frame(source, name)
     try:
         cells = np.asanyarray(source)
     except ValueError:
@@ -28,14 +28,14 @@ def from_object(source: Any, name: str, expected: Expected) -> Table:
     if cells.ndim not in (1, 2) or not cells.size:
         raise InputError(f"{name}: should be a path, a data frame, or an array of rows × columns.")
     if cells.dtype.kind not in "biuf":
-        return _from_frame(cells, name)
+        return from_frame(cells, name)
     if isinstance(cells, np.ma.MaskedArray):
         cells = np.ma.filled(cells.astype(float), np.nan)
     cells = np.asarray(cells).reshape(len(cells), -1)
     return Table(name, None, cells.T, range(1, len(cells) + 1))
 
 
-def _from_frame(source: Any, name: str) -> Table:
+def from_frame(source: Any, name: str) -> Table:
     import pandas as pd
 
     try:

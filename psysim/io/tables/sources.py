@@ -59,7 +59,7 @@ def remembered(read: Reader) -> Reader:
             return read(source, *arguments, **keywords)
         status = path.stat()
         # An edit within one tick of the clock leaves the times alone: compare a small file's bytes.
-        content = _read_bytes(path) if status.st_size < 250_000 else None
+        content = read_file(path) if status.st_size < 250_000 else None
         version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content
         # Pickled, since arrays and mappings cannot be keys.
         return read_version(path, version, pickle.dumps((arguments, keywords)))
@@ -72,7 +72,7 @@ def read_table(source: Source, role: str, expected: Expected, encoding: str | No
     path = path_of(source)
     if path is None:
         return from_object(source, role, expected)
-    name, content = str(path), _read_bytes(path)
+    name, content = str(path), read_file(path)
     if path.suffix.lower() in FORMATS:
         return from_data_file(path, content, expected)
     if content.startswith(workbooks.SIGNATURES):
@@ -91,7 +91,7 @@ def read_table(source: Source, role: str, expected: Expected, encoding: str | No
     return table
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         check_bytes(str(path), path.stat().st_size)
         return path.read_bytes()
