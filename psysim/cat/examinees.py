@@ -7,7 +7,7 @@ import numpy as np
 
 from psysim.cat.batch import CLOSED, Batch
 from psysim.irt.bank import Bank
-from psysim.irt.item_kernels import draw_score, lean_kernel
+from psysim.irt.item_kernels import draw_all_scores, draw_score, lean_kernel
 from psysim.numerics.hashing import uniform
 
 
@@ -51,18 +51,14 @@ class Simulated:
         return np.zeros((rows.stop - rows.start, len(self.bank.items)), np.uint8)
 
     def answer(self, batch: Batch) -> None:
-        self._draw(batch.rows.start, batch.active, batch.items, batch.scores, batch.count, 1)
+        truth = self.bank.model_code, self.bank.parameters, self.ability, self.key
+        _draw_scores(*truth, batch.rows.start, batch.active, batch.items, batch.scores, batch.count)
 
     def all_scores(self) -> np.ndarray:
         """Return everyone's answer to every item."""
-        item_count = len(self.bank.items)
-        items = np.tile(np.arange(item_count, dtype=np.int32), (len(self), 1))
-        scores = np.empty(items.shape, np.int8)
-        self._draw(0, np.arange(len(self)), items, scores, 0, item_count)
+        scores = np.empty((len(self), len(self.bank.items)), np.int8)
+        draw_all_scores(self.bank.model_code, self.bank.parameters, self.ability, self.key, scores)
         return scores
-
-    def _draw(self, *where: object) -> None:
-        _draw_scores(self.bank.model_code, self.bank.parameters, self.ability, self.key, *where)
 
 
 @lean_kernel
@@ -75,11 +71,9 @@ def _draw_scores(
     active: np.ndarray,
     items: np.ndarray,
     scores: np.ndarray,
-    first: int,
-    count: int,
+    position: int,
 ) -> None:
-    for position in range(first, first + count):
-        for row in active:
-            examinee, item = first_examinee + row, items[row, position]
-            chance = uniform(key, examinee, item)
-            scores[row, position] = draw_score(model, parameters, item, ability[examinee], chance)
+    for row in active:
+        examinee, item = first_examinee + row, items[row, position]
+        chance = uniform(key, examinee, item)
+        scores[row, position] = draw_score(model, parameters, item, ability[examinee], chance)

@@ -45,11 +45,9 @@ def default_tables(results: Results, ranked: list[str], shown: set[str]) -> Iter
 def _side_by_side(
     results: Results, name: str, measures: list[str], average: list[str]
 ) -> Iterator[TableSpec]:
-    if results.varying:
-        for part in in_parts(measures, MOST_COLUMNS):
-            yield _table(name, part, average)
-    elif measures:
-        yield _table(name, measures, average)
+    # With no factor the measures run down the side, so any number of them fit.
+    for part in in_parts(measures, MOST_COLUMNS if results.varying else len(measures)):
+        yield _table(name, part, average)
 
 
 def overview_table(results: Results, ranked: list[str]) -> TableSpec:
@@ -67,14 +65,13 @@ def overview_table(results: Results, ranked: list[str]) -> TableSpec:
     return _table("overview", measures, average, rows=rows, columns=columns)
 
 
-def comparison_tables(results: Results, ranked: list[str]) -> Iterator[tuple[str, TableSpec]]:
-    for factor in results.compared:
-        sizes = _sizes(results, ranked)
-        rows = _TABLE_ROWS // len(pairs_of(sizes.pop(factor)))
-        caption = f"Differences between the levels of {results.label(factor)}."
-        for part in in_parts(results.main, MOST_COLUMNS):
-            average = _to_average(sizes, rows, keep_one=False)
-            yield factor, _table(f"compare-{factor}", part, average, caption=caption)
+def comparison_tables(results: Results, ranked: list[str], factor: str) -> Iterator[TableSpec]:
+    sizes = _sizes(results, ranked)
+    rows = _TABLE_ROWS // len(pairs_of(sizes.pop(factor)))
+    average = _to_average(sizes, rows, keep_one=False)
+    caption = f"Differences between the levels of {results.label(factor)}."
+    for part in in_parts(results.main, MOST_COLUMNS):
+        yield _table(f"compare-{factor}", part, average, caption=caption)
 
 
 def default_figures(results: Results, ranked: list[str]) -> Iterator[FigureSpec]:

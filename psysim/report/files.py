@@ -1,8 +1,6 @@
 """The files of one report."""
 
 import json
-from copy import copy
-from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,13 +8,13 @@ from typing import Any
 import xarray as xr
 
 from psysim.io.writing import write_csv
-from psysim.report.contents import Contents, assemble, draw_figures
-from psysim.report.figures.pictures import Picture
+from psysim.report.contents import Contents, draw_figures
 from psysim.report.pages.brief import brief_of
 from psysim.report.pages.study import report_page
 from psysim.report.publish import BRIEF, FIGURES, LAYOUT, PAGE, SUMMARIES, TABLES, publishing
 from psysim.report.replications import write_replications
 from psysim.report.results import Results
+from psysim.report.statistics.selection import collecting_absences
 from psysim.report.statistics.summary import summary_of
 from psysim.report.tables.formats import to_frame, to_markdown
 from psysim.report.tables.latex import to_latex
@@ -44,7 +42,7 @@ class ReportFiles:
 
     @cached_property
     def _contents(self) -> Contents:
-        return assemble(self._results)
+        return Contents(self._results)
 
     def write_summary(self, folder: Path) -> None:
         write_csv(summary_of(self._results), folder / "summary.csv")
@@ -52,7 +50,7 @@ class ReportFiles:
 
     def write_tables(self, folder: Path) -> None:
         names = []
-        for grid in self._contents.grids():
+        for grid in self._contents.all_tables:
             names += [f"tables/{grid.name}.{kind}" for kind in ("csv", "md", "tex")]
             write_csv(to_frame(grid), folder / names[-3])
             (folder / names[-2]).write_bytes(to_markdown(grid).encode())
@@ -60,30 +58,29 @@ class ReportFiles:
         _write_json({"files": names}, folder / TABLES)
 
     def write_figures(self, folder: Path) -> None:
-        results, ranked = copy(self._results), self._contents.ranked
-        results.left_out = []
-        pictures, names = draw_figures(results, ranked), []
+        ranked, names = self._contents.ranked, []
+        with collecting_absences(self._results) as left_out:
+            pictures = draw_figures(self._results, ranked)
         (folder / "figures").mkdir()
         for picture in pictures:
             for kind, data in picture.files.items():
                 names.append(f"figures/{picture.name}.{kind}")
                 (folder / names[-1]).write_bytes(data)
-        captions = [asdict(replace(picture, files={})) for picture in pictures]
-        listing = {"files": names, "figures": captions, "left_out": results.left_out}
-        _write_json(listing, folder / FIGURES)
+        captions: list[dict] = [vars(picture) | {"files": {}} for picture in pictures]
+        _write_json({"files": names, "figures": captions, "left_out": left_out}, folder / FIGURES)
 
     def write_page(self, folder: Path, parts: Path) -> None:
         """Write the page and its brief, given the folder that holds the other parts."""
         tables, figures = (json.loads((parts / name).read_bytes()) for name in (TABLES, FIGURES))
-        pictures = [Picture(**each) for each in figures["figures"]]
-        for picture in pictures:
-            picture.files["png"] = (parts / "figures" / f"{picture.name}.png").read_bytes()
-        contents, results = replace(self._contents, figures=pictures), copy(self._results)
-        results.left_out = [*results.left_out, *figures["left_out"]]
-        (folder / PAGE).write_bytes(report_page(results, contents).encode())
+        for picture in figures["figures"]:
+            picture["png"] = (parts / "figures" / f"{picture['name']}.png").read_bytes()
+        results, contents = self._results, self._contents
+        left_out = list(dict.fromkeys(results.left_out + figures["left_out"]))
+        brief = brief_of(results, contents, left_out)
+        page = report_page(results, contents, brief, figures["figures"], left_out)
+        (folder / PAGE).write_bytes(page.encode())
         names = [*SUMMARIES, *tables["files"], *figures["files"], PAGE, TABLES, FIGURES]
-        brief = brief_of(results, contents) | {"files": names, "layout": LAYOUT}
-        _write_json(brief, folder / BRIEF)
+        _write_json(brief | {"files": names, "layout": LAYOUT}, folder / BRIEF)
 
 
 def _write_json(content: dict[str, Any], file: Path) -> None:

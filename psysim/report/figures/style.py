@@ -159,6 +159,8 @@ def render(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
     file = BytesIO()
     # Journals ask for Type 42 fonts, but Matplotlib embeds OpenType Chinese ones wrongly that way.
     text = "".join(artist.get_text() for artist in figure.findobj(Text))
-    with matplotlib.rc_context({"pdf.fonttype": 3 if printed_width(text) > len(text) else 42}):
+    font_type = 3 if printed_width(text) > len(text) else 42
+    # Matplotlib 3.11 splits a PDF's fonts by the PostScript setting: a minus sign would embed two.
+    with matplotlib.rc_context({"pdf.fonttype": font_type, "ps.fonttype": font_type}):
         figure.savefig(file, format=kind, metadata=dict.fromkeys(unstamped))
     return file.getvalue()

@@ -13,16 +13,16 @@ from psysim.report.verdicts.published import PublishedValue
 _MOST_ROWS = 20
 
 
-def brief_of(results: Results, contents: Contents) -> dict[str, Any]:
-    warnings = warnings_of(results)
-    tallies = tallies_of(contents)
-    lines = to_lines(contents.overview, _MOST_ROWS) if contents.overview else []
-    lines += [*tallies, *warnings, *dict.fromkeys(results.left_out)]
+def brief_of(results: Results, contents: Contents, left_out: list[str]) -> dict[str, Any]:
+    warnings = _warnings(results)
+    tallies = _tallies(contents)
+    lines = [line for table in contents.overview for line in to_lines(table, _MOST_ROWS)]
+    lines += [*tallies, *warnings, *left_out]
     return {
         "title": results.title,
         "aim": results.spec.aim,
         "source": results.spec.paper.source,
-        "size": size_of(results),
+        "size": _size(results),
         "warnings": warnings,
         "tallies": tallies,
         "claims": list(map(_claim, contents.claims)),
@@ -53,14 +53,14 @@ def _value(value: PublishedValue) -> dict[str, Any]:
     }
 
 
-def size_of(results: Results) -> str:
+def _size(results: Results) -> str:
     counts = (results.done | results.failures)[results.included].sum(axis=1).tolist() or [0]
     cells = int(results.included.sum())
     replications = f"{span(counts)} replication{'s' * (set(counts) != {1})}"
     return f"{cells:,} cell{'s' * (cells != 1)} × {replications}"
 
 
-def warnings_of(results: Results) -> list[str]:
+def _warnings(results: Results) -> list[str]:
     warnings = []
     if failed := int(results.failures.sum()):
         warnings.append(f"{failed:,} of {failed + int(results.done.sum()):,} replications failed.")
@@ -72,7 +72,7 @@ def warnings_of(results: Results) -> list[str]:
     return warnings
 
 
-def tallies_of(contents: Contents) -> list[str]:
+def _tallies(contents: Contents) -> list[str]:
     def tally(findings: list[Finding], verb: str) -> str:
         counts = Counter(finding.verdict for finding in findings)
         words = {

@@ -8,7 +8,6 @@ import numpy as np
 
 from psysim.report.contents import Contents
 from psysim.report.names import level_text
-from psysim.report.pages.brief import size_of, tallies_of, warnings_of
 from psysim.report.pages.markup import TEMPLATES
 from psysim.report.results import Results
 from psysim.report.tables.grid import PrintedTable, listing
@@ -18,17 +17,17 @@ _MOST_ROWS = 250  # of a table; its files have them all
 _MOST_LEVELS = 40
 
 
-def report_page(results: Results, contents: Contents) -> str:
+def report_page(
+    results: Results, contents: Contents, brief: dict, pictures: list[dict], left_out: list[str]
+) -> str:
     attributes = results.cube.attrs
     name = attributes.get("name", "STUDY")
     return TEMPLATES.get_template("report.html").render(
-        title=results.title,
+        brief,
         spec=results.spec,
         contents=contents,
-        size=size_of(results),
-        tallies=tallies_of(contents),
-        warnings=warnings_of(results),
-        left_out=list(dict.fromkeys(results.left_out)),
+        pictures=pictures,
+        left_out=left_out,
         design=_design(results),
         doubted=_doubted([value.finding for value in contents.published]),
         failed_cells=_failed_cells(results),

@@ -24,18 +24,6 @@ def collecting_absences(results: Results) -> Iterator[list[str]]:
         del results.left_out[start:]
 
 
-@contextmanager
-def leaving_out(results: Results, part: str) -> Iterator[None]:
-    """Note what the cube cannot give for one part of the report, and go on with the others."""
-    try:
-        with collecting_absences(results) as gaps:
-            yield
-    except Absent as absent:
-        results.left_out.append(f"{part} is left out: {absent}")
-    else:
-        results.left_out += [f"{part} is incomplete: {gap}" for gap in gaps]
-
-
 def select(results: Results, name: str, selection: Selection) -> CellMeans:
     """Return a measure's cell means in the subset of a selection, not yet averaged."""
     named = [factor for _, factor, _ in selection.named_levels()]

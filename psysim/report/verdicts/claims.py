@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,11 +36,11 @@ _MOST_LEVELS = 200
 class Check:
     """In every cell, a quantity should lie between `low` and `high`."""
 
+    low: float
+    high: float
     name: str
     quantity: CellMeans
     se: np.ndarray
-    low: float = -np.inf
-    high: float = np.inf
     strict: bool = False  # the quantity may not equal `low` or `high`
     by_paper: bool = False  # there is no margin, so the error of the paper's run serves as one
     refutes_only: bool = False  # it can refute the claim, but need not be shown
@@ -105,14 +106,16 @@ def _all_outcomes(results: Results, claim: Claim) -> list[CheckResult]:
 
 def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
     name, estimates = _quantity(results, claim, measure)
-    margin, by_paper = claim.margin or 0.0, claim.margin is None
+    value, margin = claim.value or 0.0, claim.margin or 0.0
+    sign = 1 if claim.better == "higher" or claim.kind in ("rises", "above") else -1
+    if claim.kind in ("near", "flat", "agrees"):
+        check = partial(Check, value - margin, value + margin, by_paper=claim.margin is None)
+    elif claim.kind == "no-worse":
+        check = partial(Check, *_one_sided(-sign * margin, sign))
+    else:
+        check = partial(Check, *_one_sided(value + sign * margin, sign), strict=True)
     if claim.factor is None:
-        value, se = claim.value or 0.0, estimates.verdict_se
-        if claim.kind == "near":
-            yield Check(name, estimates, se, value - margin, value + margin, by_paper=by_paper)
-        else:
-            sign = 1 if claim.kind == "above" else -1
-            yield Check(name, estimates, se, *_one_sided(value + sign * margin, sign), strict=True)
+        yield check(name, estimates, estimates.verdict_se)
         return
 
     factor, levels = claim.factor, estimates.levels[claim.factor]
@@ -122,28 +125,19 @@ def _checks(results: Results, claim: Claim, measure: str) -> Iterator[Check]:
         words = f"{name} for {level_label(results, factor, first)} minus that for {second}"
         return words, *_difference(at[first], at[second], claim.absolute)
 
-    sign = 1 if claim.better == "higher" or claim.kind == "rises" else -1
     if claim.kind in ("rises", "falls"):
         required = (~np.isnan(estimates.mean)).sum(estimates.axis(factor)) > 1
-        ends = difference(levels[-1], levels[0])
-        yield Check(*ends, *_one_sided(sign * margin, sign), strict=True, required=required)
+        yield check(*difference(levels[-1], levels[0]), required=required)
+        step = partial(Check, *_one_sided(0, sign), refutes_only=True)
         for earlier, later in pairwise(levels if levels[2:] else []):
-            yield Check(*difference(later, earlier), *_one_sided(0, sign), refutes_only=True)
+            yield step(*difference(later, earlier))
     elif claim.kind == "flat":
         centre = estimates.average([factor])
         for level in levels:
             words = f"{name} for {level_label(results, factor, level)} minus the mean of all"
-            gap = _difference(at[level], centre, claim.absolute)
-            yield Check(words, *gap, -margin, margin, by_paper=by_paper)
+            yield check(words, *_difference(at[level], centre, claim.absolute))
     else:
-        for other in levels[1:]:
-            gap_to = difference(levels[0], other)
-            if claim.kind == "beats":
-                yield Check(*gap_to, *_one_sided(sign * margin, sign), strict=True)
-            elif claim.kind == "no-worse":
-                yield Check(*gap_to, *_one_sided(-sign * margin, sign))
-            else:
-                yield Check(*gap_to, -margin, margin, by_paper=by_paper)
+        yield from (check(*difference(levels[0], other)) for other in levels[1:])
 
 
 def _one_sided(bound: float, sign: int) -> tuple[float, float]:
@@ -213,9 +207,8 @@ def _outcomes(results: Results, check: Check, tests: int) -> Iterator[CheckResul
         z = np.nan_to_num(inside / se)
         chance = np.nan_to_num(ndtr(inside / np.hypot(se, paper_se)))
     if check.by_paper:
-        allowed = verdicts.allowance(se, paper_se, corrected)
-        imprecise = verdicts.too_imprecise(quantity.count, se, paper_se)
-        verdict = verdicts.consistency(np.minimum(inside, 0), allowed, imprecise)
+        gap, allowed = np.minimum(inside, 0), corrected * np.hypot(se, paper_se)
+        verdict = verdicts.agreement(gap, allowed, quantity.count, se, paper_se)
     else:
         shown, refuted = inside - uncorrected * se, inside + corrected * se
         decided = [shown > 0, refuted <= 0] if check.strict else [shown >= 0, refuted < 0]

@@ -32,16 +32,10 @@ def assumptions_of(spec: ReportSpec, entry: Claim | Published) -> list[str]:
     return [each.text for each in spec.assumptions if each.name in entry.assumptions]
 
 
-def allowance(se: np.ndarray, paper_se: np.ndarray, critical: np.ndarray) -> np.ndarray:
-    """Return how far apart two independent runs may fall by chance."""
-    return critical * np.hypot(se, paper_se)
-
-
-def consistency(gap: np.ndarray, allowed: np.ndarray, imprecise: np.ndarray) -> np.ndarray:
+def agreement(
+    gap: np.ndarray, allowed: np.ndarray, count: np.ndarray, se: np.ndarray, paper_se: np.ndarray
+) -> np.ndarray:
+    """Judge the gap between our run and a paper's, of which chance explains up to `allowed`."""
     refuted = np.isinf(gap) | (np.abs(gap) > allowed)
-    return np.select([refuted, np.isnan(allowed) | imprecise], [FAILS, UNDECIDED], HOLDS)
-
-
-def too_imprecise(count: np.ndarray, se: np.ndarray, paper_se: np.ndarray) -> np.ndarray:
-    """Say where our run is too short for its agreement with a paper's to count."""
-    return (se > 0) & ((count < 5) | ((paper_se > 0) & (se > _MOST_ERROR_RATIO * paper_se)))
+    too_short = (se > 0) & ((count < 5) | ((paper_se > 0) & (se > _MOST_ERROR_RATIO * paper_se)))
+    return np.select([refuted, np.isnan(allowed) | too_short], [FAILS, UNDECIDED], HOLDS)

@@ -117,9 +117,8 @@ def _compare(
     spread = np.nanmean(cells.verdict_se * np.sqrt(cells.count)) if np.isfinite(se) else np.nan
     paper_se = spread / np.sqrt(published.replications or results.spec.paper.replications or np.inf)
     rounding = 0.5 * 10.0**-decimals
-    allowed = verdicts.allowance(se, paper_se, ours.critical_value(CONFIDENCE)) + rounding
-    imprecise = verdicts.too_imprecise(ours.count, se, paper_se)
-    verdict = str(verdicts.consistency(ours.mean - value, allowed, imprecise))
+    allowed = ours.critical_value(CONFIDENCE) * np.hypot(se, paper_se) + rounding
+    verdict = str(verdicts.agreement(ours.mean - value, allowed, ours.count, se, paper_se))
 
     words = results.label(cells.measure.name), _condition(results, fixed), number(value, decimals)
     evidence = f"Ours is {with_error(mean, float(se))}"
