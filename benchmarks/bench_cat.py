@@ -92,7 +92,7 @@ def headline() -> Iterator[Row]:
             ours=replication(estimator),
             target={"eap": 100, "wle": None}.get(estimator, 1000),
         )
-    start_up = timed_study(["eap"], 2)[0]
+    start_up = min(timed_study(["eap"], 2)[0] for _ in range(2))  # the first may compile
     whole = workflow(eap, ["eap"], 4000, start_up)
     yield whole
     yield replace(fresh, work="The same, against mirt in a new process", ours=whole.ours)

@@ -72,7 +72,7 @@ def fit_row(name: str, data: Sample, target: float | None = None, monotone: bool
     scores = (
         np.where(data.scores < 0, np.nan, data.scores) if data.settings.missing else data.scores
     )
-    work = partial(psysim.fit, scores, q, data.settings.model, "em", monotone=monotone)
+    work = partial(psysim.fit, scores, q, data.settings.model, method="em", monotone=monotone)
     seconds, result = timed(work, repeats=3 if len(data.q.attributes) > 7 else 10)
     installed, peer = r_peer("GDINA")
     row = Row(f"`psysim.fit`: {name}", seconds, peer, target=target)

@@ -116,3 +116,9 @@ def test_a_log_axis_of_many_decades_is_labelled_with_plain_powers(drawn):
 def test_series_differ_without_colour():
     looks = [series_style(index) for index in range(40)]
     assert len({(look["marker"], look["linestyle"]) for look in looks}) == 40
+
+
+def test_a_minus_sign_does_not_embed_the_font_twice():
+    cube = make_cube({"n": [1, 2]}, {"x": lambda c, shared, own: own - 5})
+    pdf = make_figure(Results(cube), FigureSpec(name="f")).files["pdf"]
+    assert pdf.count(b"/FontFile2") == 1

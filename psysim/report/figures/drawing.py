@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
@@ -17,6 +18,7 @@ from psysim.report.spec import FigureSpec
 from psysim.report.statistics.entries import ReportEntry
 
 _DENSE = 20  # points in a line, past which markers and bars give way to a band
+_LABEL_GAP = 10 / 72  # inches that the ticks and the spaces around their labels take
 _RING: dict[str, Any] = {"marker": "o", "ms": 8, "mfc": "none", "mec": "#B00020", "ls": ""}
 
 
@@ -58,21 +60,24 @@ def draw(content: FigureContent) -> Figure:
             artist.set_in_layout(False)  # they need no margin, and are slow to measure
         title = axes.set_title(_title(panel, content, width), y=1).get_text()
         above[row] = max(above[row], _height(title))
-        # A neighbour with the same scale carries the labels.
+        # A neighbour with the same scale carries the labels. Each is given its place, or Matplotlib
+        # would measure all the ticks again whenever it lays the axis out or draws it.
         beside, under = panels.get((row, column - 1)), panels.get((row + 1, column))
         if beside and beside.y_scale == panel.y_scale:
-            axes.tick_params(labelleft=False)
-            axes.yaxis.set_label_coords(0, 0)  # or Matplotlib finds a place for the empty label
+            _leave_unlabelled(axes.yaxis)
         else:
             label = axes.set_ylabel(fitted(panel.y_label, height)).get_text()
             widest = max(text_width(tick.get_text()) for tick in axes.get_yticklabels())
+            outside = offset_copy(axes.transAxes, figure, x=-widest - _LABEL_GAP)
+            axes.yaxis.set_label_coords(0, 0.5, outside)
             left[column] = max(left[column], 0.2 + widest + _height(label))
         if under and under.x_levels == panel.x_levels:
-            axes.tick_params(labelbottom=False)
-            axes.xaxis.set_label_coords(0, 0)
+            _leave_unlabelled(axes.xaxis)
         else:
             label = axes.set_xlabel(fitted(content.x_label, width)).get_text()
             depth, overhang = _reach_of_x_ticks(axes, width / len(panel.x_levels))
+            outside = offset_copy(axes.transAxes, figure, y=-depth - _LABEL_GAP)
+            axes.xaxis.set_label_coords(0.5, 0, outside)
             below[row] = max(below[row], 0.1 + depth + _height(label))
             left[column] = max(left[column], overhang)
     figure.set_figwidth(sum(left + width + 0.14))
@@ -82,6 +87,12 @@ def draw(content: FigureContent) -> Figure:
     extra = _add_legend(figure, content) + _height(footnote)
     figure.set_figheight(sum(above + height + below + 0.17) + extra)
     return figure
+
+
+def _leave_unlabelled(axis: Axis) -> None:
+    axis.set_tick_params(label1On=False)
+    axis.set_label_coords(0, 0)
+    axis.set_in_layout(False)
 
 
 def _panel_size(content: FigureContent, columns: int) -> tuple[float, float]:

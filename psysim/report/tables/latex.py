@@ -115,9 +115,9 @@ def _stub_widths(table: PrintedTable) -> list[float]:
 
 def _number_widths(cells: tuple[TableCell, ...]) -> tuple[float, float]:
     """Return the widths of a column's values, aligned on the point, and of what follows them."""
-    whole = max(_width(cell.value.partition(".")[0]) for cell in cells)
+    whole = max(map(_width, {cell.value.partition(".")[0] for cell in cells}))
     decimals = max(cell.decimals for cell in cells)
-    return whole + 0.6 + decimals, max(_width(cell.after) for cell in cells)
+    return whole + 0.6 + decimals, max(map(_width, {cell.after for cell in cells}))
 
 
 def _column_widths(table: PrintedTable) -> list[float]:
