@@ -17,8 +17,8 @@ settings:
 factors:
   classifier:
     MDD: {method: mdd}
-    # Assumed: step_needs and start.
-    seq-GDINA: {method: em, fitted_model: gdina, step_needs: cumulative, start: monotone}
+    # Assumed: step_needs, start and starts.
+    seq-GDINA: {method: em, fitted_model: gdina, step_needs: cumulative, start: monotone, starts: 1}
   slip: [0.1, 0.2, 0.3]
   examinees: [100, 200, 300, 500, 1000, 2000]
 
@@ -49,8 +49,8 @@ report:
         not follow that model.
     - name: start
       text: >-
-        EM starts once, from probabilities that rise with mastery from 0.2 to 0.8 (setting start). In
-        small samples the result depends on the start, and this one narrows MDD's lead. The paper
+        EM starts once, from probabilities that rise with mastery from 0.2 to 0.8 (settings start and
+        starts). In small samples the result depends on the start, and this one narrows MDD's lead. The paper
         used the R package GDINA, which starts at random.
     - name: margin
       text: >-

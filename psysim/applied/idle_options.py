@@ -23,10 +23,11 @@ _POSTHOC: Conditions = {
 _SAMPLES = When(method=methods_using(Sampling))
 _FIT: Conditions = {
     **declared(FitOptions),
-    **{name: [fits_by_em(), *its] for name, its in declared(EmOptions).items()},
+    **{name: its or [fits_by_em()] for name, its in declared(EmOptions).items()},
     **{name: [_SAMPLES, *its] for name, its in declared(Sampling).items()},
     **{name: [fits_by_em() | _SAMPLES] for name in ("structure", "monotone")},
     "model": [When(method=methods_using(EmOptions, Sampling)) | When(model=("dina", "dino"))],
+    "decision": [When(method=methods_using(EmOptions, Sampling))],
     "scoring": [When("a Q-matrix with steps", has_steps=True)],
     "pvaf": [When(validate_q=True)],
 }
@@ -43,7 +44,7 @@ def unused_in_posthoc(options: PosthocOptions) -> list[str]:
 def unused_in_fit(options: FitOptions, method: str, q: QMatrix, persons: int) -> list[str]:
     sampling = sampling_for(options, options) if METHODS[method].settings is Sampling else options
     implied = sampling.implied_by_test(options.model, q, persons, options.hierarchy)
-    implied |= {"method": method, "has_steps": q.has_steps}
+    implied |= {"method": method, "has_steps": q.has_steps, "em_model": options.model}
     return _unused(f"not used by {METHODS[method].title}", options, _FIT, implied)
 
 

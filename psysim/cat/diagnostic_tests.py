@@ -16,6 +16,7 @@ from psysim.cat.own_rules import check_own_rules, own_criterion, own_stop
 from psysim.cat.results import AdaptiveTests
 from psysim.cat.rules import DIAGNOSIS_RULES
 from psysim.cat.rules.diagnosis import DiagnosticBank
+from psysim.cdm.decision import decision_for
 from psysim.cdm.models.qmatrix import QMatrix
 from psysim.irt.estimators import normalised
 from psysim.protocol import OwnFunction
@@ -32,7 +33,7 @@ class DiagnosticTests(AdaptiveTests):
     Attributes
     ----------
     profiles : ndarray
-        Examinees × attributes: each examinee's most probable profile.
+        Examinees × attributes: each examinee's estimated profile.
     """
 
     profiles: np.ndarray
@@ -64,7 +65,7 @@ def run_diagnoses(
 
     examiner = DiagnosisExaminer(bank, design, len(scores), rng)
     tests = give_best_items(design, Recorded(scores), examiner, calibration_sample, rng)
-    return DiagnosticTests(**vars(tests), profiles=bank.profiles[examiner.estimate])
+    return DiagnosticTests(**vars(tests), profiles=examiner.estimate)
 
 
 class DiagnosisExaminer:
@@ -76,7 +77,7 @@ class DiagnosisExaminer:
         self.bank, self.design, self._rng = bank, design, rng
         profiles, self.item_count, scores = bank.probabilities.shape
         self.batch_size = rows_that_fit(128 * (self.item_count * scores + profiles))
-        self.estimate = np.zeros(count, int)  # each examinee's most probable profile
+        self.estimate = np.zeros((count, bank.profiles.shape[1]), bool)
 
     def begin(self, batch: Batch) -> None:
         # A trace of noise settles ties at random, so that no profile is favoured by its place.
@@ -102,7 +103,11 @@ class DiagnosisExaminer:
             yield "own rule", own_stop(own, batch, self._own_arguments(batch), self._rng)
 
     def conclude(self, batch: Batch) -> None:
-        self.estimate[batch.rows] = self._log_posterior.argmax(axis=1)
+        profiles = self.bank.profiles
+        if decision_for(self.design.decision, profiles.shape[1]) == "joint":
+            self.estimate[batch.rows] = profiles[self._log_posterior.argmax(axis=1)]
+        else:  # no attribute is likelier than its prerequisite, so a hierarchy is respected
+            self.estimate[batch.rows] = normalised(self._log_posterior) @ profiles > 0.5
 
     def _posterior(self, batch: Batch) -> np.ndarray:
         return normalised(self._log_posterior[batch.active])

@@ -1,28 +1,34 @@
-"""Each person's mastery probabilities and most probable profile."""
+"""Each person's mastery probabilities and the profile that is decided on."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from psysim.cdm.decision import Decision, decision_for
 from psysim.cdm.inference.identification import equivalence_classes
 from psysim.cdm.models.items import DiagnosticItems
 from psysim.cdm.models.pattern_tree import UNDERFLOW, WIDTH, fill_table, in_tiles, pattern_tree
 from psysim.cdm.models.posterior import Parameters, check_parameters, choose, posteriors
+from psysim.cdm.models.profiles import pack
 from psysim.cdm.models.qmatrix import as_scores
 from psysim.numerics.jit import kernel
 from psysim.numerics.lanes import load, store, total
+from psysim.support.errors import InputError, suggest
 
 _TIED = 1 - 1e-9
 
 
 class Classification(NamedTuple):
     mastery: np.ndarray  # persons × attributes
-    profile: np.ndarray  # the most probable
+    profile: np.ndarray  # the one decided on
     probability: np.ndarray  # of that profile, together with those equivalent to it
 
 
 def classify(
-    scores: np.ndarray, fit: Parameters, rng: np.random.Generator | None = None
+    scores: np.ndarray,
+    fit: Parameters,
+    rng: np.random.Generator | None = None,
+    decision: Decision | None = None,
 ) -> Classification:
     """Classify persons by the posterior distribution of their profiles.
 
@@ -37,11 +43,14 @@ def classify(
         The `parameters` of a result of `diagnose`.
     rng
         Breaks ties at random. Without it, a tie goes to the first profile.
+    decision
+        `joint` takes the most probable profile, and `marginal` the likelier state of each
+        attribute. By default `joint` up to 12 attributes.
 
     Returns
     -------
     Classification
-        Each person's `mastery` probabilities, most probable `profile` and its `probability`.
+        Each person's `mastery` probabilities, chosen `profile` and its `probability`.
 
     Examples
     --------
@@ -51,8 +60,12 @@ def classify(
     array([[ True]])
     """
     check_parameters(fit)
+    if decision not in (None, *(rules := get_args(Decision))):
+        raise InputError(f"decision: there is no {decision!r}. {suggest(str(decision), rules)}")
     scores, items, profiles = as_scores(scores, fit.items.q), fit.items, fit.profiles
     sets = equivalence_classes(items, profiles)
+    if decision_for(decision, profiles.shape[1]) == "marginal":
+        return _by_attributes(scores, fit, sets, rng)
     mastery = np.zeros((len(scores), profiles.shape[1]))
     chosen, probability = np.full(len(scores), -1), np.empty(len(scores))
     if (
@@ -78,6 +91,25 @@ def attribute_accuracy(mastery: np.ndarray, profile: np.ndarray) -> np.ndarray:
     `Classification.probability`.
     """
     return np.where(profile, mastery, 1 - mastery).mean(axis=0)
+
+
+def _by_attributes(
+    scores: np.ndarray, fit: Parameters, sets: np.ndarray, rng: np.random.Generator | None
+) -> Classification:
+    """Take the likelier state of each attribute.
+
+    No attribute is likelier than its prerequisite, and one threshold serves all of a person's
+    attributes, so the profile respects a hierarchy.
+    """
+    profiles, blocks = fit.profiles.astype(float), []
+    set_of = dict(zip(pack(fit.profiles).tolist(), sets.tolist(), strict=True))
+    for posterior, _ in posteriors(scores, fit):
+        mastery = np.minimum(posterior @ profiles, 1)
+        side = 1 if rng is None else rng.choice([-1, 1], (len(mastery), 1))  # of a tie at 0.5
+        profile = mastery > 0.5 + side * (1 - _TIED)
+        own = np.array([set_of.get(code, -1) for code in pack(profile).tolist()])
+        blocks.append((mastery, profile, posterior.sum(axis=1, where=sets == own[:, None])))
+    return Classification(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _by_sets(

@@ -5,8 +5,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from psysim.cdm.choice import choose_method
+from psysim.cdm.decision import Decision
 from psysim.cdm.distances import distance_method
-from psysim.cdm.em.method import EM
+from psysim.cdm.em.method import BAYES_MODAL, EM
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.gibbs.method import GIBBS
 from psysim.cdm.gibbs.settings import Sampling
@@ -20,6 +22,7 @@ from psysim.support.errors import InputError, suggest
 
 METHODS: dict[str, Method] = {
     "em": EM,
+    "bayes-modal": BAYES_MODAL,
     "gibbs": GIBBS,
     "mdd": distance_method("mdd", "MDD"),
     "npc": distance_method("npc", "NPC"),
@@ -43,6 +46,9 @@ class _MethodOptions(Sampling, EmOptions):
     """For the distance methods: how steps were scored. The fitted models are all sequential."""
     hierarchy: Hierarchy | None = None
     """Prerequisites among the attributes: a shape, or links such as "A1>A2,A1>A3"."""
+    decision: Decision | None = None
+    """The most probable profile (`joint`), or the likelier state of each attribute (`marginal`).
+    By default `joint` up to 12 attributes."""
     ties: Literal["random", "first"] = "random"
     """Which of several equally good profiles to take."""
 
@@ -70,7 +76,8 @@ def diagnose(
         `dina`, `dino`, `acdm`, `llm`, `rrum` or `gdina`. The distance methods fit none, and use
         disjunctive ideal scores for `dino`.
     method
-        `em`, `gibbs`, or one of the distance methods `mdd`, `npc`, `wnpc` and `gnpc`.
+        `em`, `bayes-modal`, `gibbs`, `auto` for the one of these that `psysim.fit` would choose, or
+        one of the distance methods `mdd`, `npc`, `wnpc` and `gnpc`.
     rng
         The source of random numbers, or its seed.
 
@@ -83,14 +90,26 @@ def diagnose(
     >>> diagnose([[1, 0, 0]], QMatrix.of([[1, 0], [0, 1], [1, 1]]), method="npc").profile
     array([[ True, False]])
     """
-    if method not in METHODS:
-        raise InputError(f"method: there is no {method!r}. {suggest(method, METHODS)}")
+    if method not in (names := (*METHODS, "auto")):
+        raise InputError(f"method: there is no {method!r}. {suggest(method, names)}")
     if not isinstance(q, QMatrix):
         raise InputError("q: give a QMatrix. QMatrix.of makes one from zeros and ones.")
-    chosen, given = METHODS[method], _MethodOptions.checked({"model": model} | options)
-    if chosen.fits_model and q.has_steps and given.scoring != "sequential":
-        raise InputError(f"scoring: {chosen.title} fits the sequential model only.")
+    given = _MethodOptions.checked({"model": model} | options)
+    if method not in methods_using(None) and q.has_steps and given.scoring != "sequential":
+        raise InputError(f"scoring: method {method} fits the sequential model only.")
     at_random = given.ties == "random"
-    spec = Specification(q, model, given.scoring, given.hierarchy, given, given, at_random)
-    chosen.check(spec)
-    return chosen.run(as_scores(scores, q).copy(), spec, np.random.default_rng(rng))
+    spec = Specification(
+        q, model, given.scoring, given.hierarchy, given, given, at_random, given.decision
+    )
+    return run_method(method, as_scores(scores, q).copy(), spec, np.random.default_rng(rng))[1]
+
+
+def run_method(
+    method: str, scores: np.ndarray, spec: Specification, rng: np.random.Generator
+) -> tuple[str, MethodResult]:
+    """Check and run a method, or the one that `auto` chooses. Return its name and its result."""
+    result = None
+    if method == "auto":
+        method, _, result = choose_method(scores, spec, rng)
+    METHODS[method].check(spec)
+    return method, result or METHODS[method].run(scores, spec, rng)

@@ -162,12 +162,19 @@ CLASSIFIER = {
     "starts": 4,
     "tolerance": 50,
     "max_cycles": 1,
+    "decision": "marginal",
+    "reported_accuracy": True,
+    "p0_prior": [50, 90],
+    "p1_prior": [90, 50],
+    "partial_prior": [90, 50],
+    "proportion_prior": 50,
 }
 CHANGES = {
     "cat": CAT,
     "cd-cat": DATA
     | ADMINISTRATION
-    | {"selection": "kl", "stop_posterior": 0.4, "profile_prior": "population"},
+    | {"selection": "kl", "stop_posterior": 0.4, "profile_prior": "population"}
+    | {"decision": "marginal"},
     "diagnosis": DATA | CLASSIFIER | SAMPLING,
     "gibbs-fit": SAMPLING
     | {"responses": "other_answers.csv", "q": "other_q.csv", "model": "dino", "missing": 0},
@@ -224,6 +231,8 @@ CONTEXTS = {
         {"method": "mdd", "q.steps": 2, "model": "dino", "p0": 0.1, "p1": 0.9},
         {"method": "gnpc", "model": "dina", "q.fewest": 1, "q.most": 1},
         {"method": "npc"},
+        {"method": "bayes-modal", "model": "gdina"},
+        {"method": "bayes-modal", "structure": "higher-order"},
         {"method": "oracle", "correlation": 0.8, "model": "dina"},
         {"method": "oracle", "measure": "own.py:entries", "q.steps": 2},
         {"method": "own.py:subscores", "q.steps": 2},
@@ -254,6 +263,7 @@ CONTEXTS = {
 # Where these apply, a small sample or an own function may still not show it.
 NOT_IN_EVERY_SAMPLE = {
     "ties",
+    "decision",
     "starts",
     "min_items",
     "start_ability",

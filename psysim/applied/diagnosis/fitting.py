@@ -13,7 +13,10 @@ from psysim.applied.diagnosis.result import NOT_CONVERGED, Diagnosis
 from psysim.applied.diagnosis.tables import all_tables
 from psysim.applied.idle_options import unused_in_fit
 from psysim.applied.options import parse
+from psysim.cdm.choice import Choice, choose_method
+from psysim.cdm.decision import decision_for
 from psysim.cdm.em import fit_em
+from psysim.cdm.expected_accuracy import ExpectedAccuracy, expected_accuracy
 from psysim.cdm.inference.absolute_fit import AbsoluteFit, absolute_fit
 from psysim.cdm.inference.identification import open_attributes
 from psysim.cdm.inference.q_validation import Validation, validate_q
@@ -21,7 +24,7 @@ from psysim.cdm.method import MethodResult, Specification
 from psysim.cdm.models.hierarchy import prerequisites
 from psysim.cdm.models.profiles import labels
 from psysim.cdm.models.qmatrix import QMatrix
-from psysim.cdm.registry import METHODS
+from psysim.cdm.registry import METHODS, methods_using
 from psysim.io.notes import listed, tell
 from psysim.io.qmatrices import read_q
 from psysim.io.responses.reader import Responses
@@ -51,15 +54,15 @@ def fit(
     model
         `gdina` (the default), `dina`, `dino`, `acdm`, `llm` or `rrum`.
     method
-        `em`, `gibbs`, `mdd`, `npc`, `wnpc` or `gnpc`. By default EM, and the sampler where the
-        profiles are too many for EM or for the sample.
+        `em`, `bayes-modal`, `gibbs`, `mdd`, `npc`, `wnpc` or `gnpc`. By default (`auto`) EM where
+        the data are ample for it, and else the sampler or Bayes-modal EM.
     statistics
         Whether to add standard errors, absolute fit and classification accuracy.
 
     Returns
     -------
     Diagnosis
-        A data frame with each person's `id`, mastery probabilities and most probable profile,
+        A data frame with each person's `id`, mastery probabilities and chosen profile,
         `map`, which has a ? for an attribute that the Q-matrix leaves open. It also has `.loglik`,
         `.converged`, `.summary`, `.overview`, the sampler's `.draws()`, and `.tables`, such as
         "items", "attributes" and "classes".
@@ -82,8 +85,7 @@ def fit(
     answers = settings.read_responses(responses, matrix)
     _check_names(answers, matrix, path_of(responses) or "responses", path_of(q) or "Q-matrix")
     matrix, scores, answering, notes = _answered_part(answers, matrix)
-    name, reason = method_choice.choose_method(settings, matrix, len(scores))
-    chosen, rng = METHODS[name], np.random.default_rng(settings.seed)
+    rng = np.random.default_rng(settings.seed)
     spec = Specification(
         matrix,
         settings.model,
@@ -91,16 +93,21 @@ def fit(
         settings.hierarchy,
         em=settings,
         sampling=settings,
-        random_ties=not chosen.fits_model,
+        random_ties=settings.method in methods_using(None),
+        decision=settings.decision,
         interactive=True,
     )
+    method_choice.check_options(spec, settings)
+    automatic = settings.method == "auto"
+    choice = choose_method(scores, spec, rng) if automatic else Choice(settings.method, "as asked")
+    name, chosen = choice.method, METHODS[choice.method]
     method_choice.check_method(chosen, spec, settings)
     notes += unused_in_fit(settings, name, matrix, len(scores))
-    if name == "gibbs" and not settings.method:
-        notes.append(method_choice.change_of_population(settings, reason))
+    if automatic and name != "em":
+        notes.append(method_choice.choice_note(choice, settings))
     tell(notes)  # before the work, which may be long
 
-    result = chosen.run(scores, spec, rng)
+    result = choice.result or chosen.run(scores, spec, rng)
     fitted, cautions = result.parameters, _cautions(result)
     absolute = absolute_fit(scores, fitted) if fitted and statistics else None
     validation = None
@@ -109,6 +116,9 @@ def fit(
         validation = validate_q(scores, general, settings.pvaf)
         if not general.converged:
             cautions.append("the G-DINA fit behind the suggested Q-matrix has NOT converged.")
+    accuracy = expected_accuracy(scores, spec, result, rng) if absolute else None
+    if accuracy and accuracy.note:
+        cautions.append(accuracy.note)
     links, layout = prerequisites(settings.hierarchy, matrix.attributes), result.layout
     open_in = partial(open_attributes, layout.q.needs, layout.model, links)
     unknown = open_in(result.profile)
@@ -119,19 +129,19 @@ def fit(
     diagnosis = _persons(answers.ids, answering, result, unknown)
     diagnosis.posterior = result.posterior
     diagnosis.make_tables = partial(
-        all_tables, matrix, result, unknown_in_model, absolute, validation
+        all_tables, matrix, result, unknown_in_model, absolute, accuracy, validation
     )
     diagnosis.summary = {
         "method": name,
-        "method_reason": reason,
+        "method_reason": choice.reason,
         "n_persons": len(scores),
         "n_items": len(matrix.items),
         "n_attributes": len(matrix.attributes),
-        **_summary(spec, result, unknown_in_model, absolute, validation),
+        **_summary(spec, result, unknown_in_model, absolute, accuracy, validation),
         "n_persons_without_answers": len(answering) - len(scores),
         "n_persons_with_open_attributes": int(unknown.any(axis=1).sum()) if unknown.any() else 0,
         "notes": notes + tell(cautions),
-        "settings": method_choice.settings_in_use(chosen, settings),
+        "settings": method_choice.settings_in_use(name, settings),
     }
     return diagnosis
 
@@ -143,7 +153,7 @@ def _cautions(result: MethodResult) -> list[str]:
     if (parameters := result.summary.get("n_parameters", 0)) >= persons:
         notes.append(
             f"{parameters:,} parameters rest on {persons:,} persons: the mastery probabilities "
-            "and the accuracy may look far more certain than they are."
+            "may look far more certain than they are."
         )
     return notes
 
@@ -153,6 +163,7 @@ def _summary(
     result: MethodResult,
     unknown: np.ndarray,
     absolute: AbsoluteFit | None,
+    accuracy: ExpectedAccuracy | None,
     validation: Validation | None,
 ) -> dict[str, Any]:
     """Return the part of fit.json that describes the model and how well it fits."""
@@ -160,12 +171,13 @@ def _summary(
     if fitted := result.parameters:
         summary = {"model": spec.model.upper()} | summary
         summary |= {"n_profiles": len(fitted.profiles)} if fitted.lists_profiles else {}
+        summary["decision"] = decision_for(spec.decision, len(spec.q.attributes))
         summary["profiles_distinguishable"] = not unknown.any()
     if absolute and len(p_values := absolute.pairs["p"]):
         summary |= {"SRMSR": absolute.srmsr, "item_pairs": len(p_values)}
         summary["misfitting_item_pairs"] = int((p_values < 0.05).sum())
-    if absolute and "map_probability" in result.person_columns:
-        summary["profile_accuracy"] = float(result.person_columns["map_probability"].mean())
+    if accuracy and accuracy.profile is not None:
+        summary["profile_accuracy"] = accuracy.profile
     if validation:
         summary["suggested_q_changes"] = int((validation.q.needs != spec.q.needs).any(axis=1).sum())
     return summary

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from psysim.applied.options import Seeded
+from psysim.cdm.decision import Decision
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.models.hierarchy import Hierarchy
@@ -17,9 +18,12 @@ from psysim.protocol import Settings
 class _Diagnosing(Settings):
     model: CdmName = "gdina"
     """The item model. A Q-matrix with steps makes it sequential."""
-    method: Literal[*METHODS] | None = None  # type: ignore[valid-type]
-    """EM, the Gibbs sampler, or a classifier that fits no model. By default EM, and the sampler
-    where the profiles are too many for EM or for the sample."""
+    method: Literal["auto", *METHODS] = "auto"  # type: ignore[valid-type]
+    """Maximum likelihood by EM, Bayes-modal EM, the Gibbs sampler, or a classifier that fits no
+    model. `auto` takes EM where the data are ample, and else the sampler or Bayes-modal EM."""
+    decision: Decision | None = None
+    """A person's profile is the most probable one (`joint`), or has the likelier state of each
+    attribute (`marginal`). By default `joint` up to 12 attributes."""
     scoring: Scoring | None = None
     """How steps were scored: only up to the first one failed (sequential), or each on its own.
     The classifiers need it for a Q-matrix with steps."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psysim.cdm.classification import attribute_accuracy
+from psysim.cdm.expected_accuracy import ExpectedAccuracy
 from psysim.cdm.inference.absolute_fit import AbsoluteFit
 from psysim.cdm.inference.q_validation import Validation
 from psysim.cdm.method import MethodResult
@@ -21,17 +21,18 @@ def all_tables(
     result: MethodResult,
     unknown: np.ndarray,
     absolute: AbsoluteFit | None,
+    accuracy: ExpectedAccuracy | None,
     validation: Validation | None,
 ) -> dict[str, pd.DataFrame]:
     """Return each table but that of the persons, by the name of its file.
 
-    `unknown` marks the open attributes of a fitted model's profiles. `absolute` is given if the
-    fit statistics were asked for.
+    `unknown` marks the open attributes of a fitted model's profiles. `absolute` and `accuracy` are
+    given if the fit statistics were asked for.
     """
     tables: dict[str, Any] = {}
     if fit := result.parameters:
         tables["items"] = _items(fit, result, with_errors=absolute is not None)
-        tables["attributes"] = _attributes(fit, result, unknown, with_accuracy=absolute is not None)
+        tables["attributes"] = _attributes(fit, result, unknown, accuracy)
         if fit.lists_profiles:
             tables["classes"] = _classes(fit, unknown)
         if absolute:
@@ -72,15 +73,15 @@ def _items(fit: FittedModel, result: MethodResult, with_errors: bool) -> dict[st
 
 
 def _attributes(
-    fit: FittedModel, result: MethodResult, unknown: np.ndarray, with_accuracy: bool
+    fit: FittedModel, result: MethodResult, unknown: np.ndarray, accuracy: ExpectedAccuracy | None
 ) -> dict[str, Any]:
     """Return the prevalences and, where profiles are equivalent, the range that fits as well."""
     columns = {"attribute": fit.items.q.attributes, "prevalence": fit.prevalence}
     if result.posterior:
         spread = zip(_SUFFIXES[1:], result.posterior.prevalence_summary[1:], strict=True)
         columns |= {f"prevalence{suffix}": values for suffix, values in spread}
-    if with_accuracy:
-        columns["accuracy"] = attribute_accuracy(result.mastery, result.profile)
+    if accuracy and accuracy.attributes is not None:
+        columns["accuracy"] = accuracy.attributes
     if unknown.any():
         below = fit.proportions @ (fit.profiles & unknown)
         above = fit.proportions @ (~fit.profiles & unknown)

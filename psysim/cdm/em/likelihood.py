@@ -6,6 +6,7 @@ from psysim.cdm.em.acceleration import Iterate
 from psysim.cdm.em.e_step import EStep, ExpectedCounts
 from psysim.cdm.em.m_step_items import AdditiveItems, FreeItems, MonotoneItems
 from psysim.cdm.em.m_step_population import FreeProportions, TraitProportions
+from psysim.cdm.em.prior import PriorCounts
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.models.hierarchy import allowed_profiles
 from psysim.cdm.models.items import GroupLayout
@@ -15,13 +16,20 @@ from psysim.cdm.models.links import LINKS
 class Likelihood:
     """One E-step, joined to the M-steps that a model brings.
 
+    With a `prior`, what is maximised is the log posterior, up to a constant.
+
     `smoothing` adds that many fictitious answers, half of them right, to each reduced group, and a
     few fictitious persons to each class. That keeps the optimiser away from the bounds, where poor
     local maxima lie. The estimates that are reported are always maximised without it.
     """
 
     def __init__(
-        self, scores: np.ndarray, layout: GroupLayout, needs: np.ndarray, options: EmOptions
+        self,
+        scores: np.ndarray,
+        layout: GroupLayout,
+        needs: np.ndarray,
+        options: EmOptions,
+        prior: PriorCounts | None = None,
     ) -> None:
         self.layout, self.persons, self.profiles = layout, len(scores), allowed_profiles(needs)
         self.e_step = EStep(scores, layout, self.profiles)
@@ -35,7 +43,7 @@ class Likelihood:
             if options.structure == "saturated"
             else TraitProportions(self.profiles, needs, options.structure == "higher-order")
         )
-        self.smoothing, self._prerequisites = 0.0, needs
+        self.smoothing, self._prior, self._prerequisites = 0.0, prior, needs
 
     @property
     def swappable(self) -> np.ndarray:
@@ -64,8 +72,10 @@ class Likelihood:
         probability = self.items.values(of_items)
         proportions = self.population.values(of_population)
         expected = self.e_step(probability, proportions)
+        if self._prior:
+            expected = _with_prior(expected, self._prior, probability, proportions)
         if self.smoothing:
-            expected = self._smoothed(expected, probability, proportions)
+            expected = _with_prior(expected, self._smoothing_counts(), probability, proportions)
         out = np.empty((3, len(position)))  # the gradient, the EM step and its scale
         out[2] = 1
         self.items.m_step(of_items, probability, expected, out)
@@ -80,17 +90,21 @@ class Likelihood:
             [self.items.project(of_items), self.population.project(of_population)]
         )
 
-    def _smoothed(
-        self, expected: ExpectedCounts, probability: np.ndarray, proportions: np.ndarray
-    ) -> ExpectedCounts:
-        answers = self.smoothing / 2
-        persons = self.smoothing * min(1, self.persons / (8 * len(proportions)))
-        proportions = proportions + 1e-100
-        prior = answers * np.log(probability * (1 - probability)).sum()
-        return ExpectedCounts(
-            expected.loglik + prior + persons * np.log(proportions).sum(),
-            expected.passes + answers,
-            expected.failures + answers,
-            expected.gradient + persons / proportions,
-            expected.curvature + persons / proportions,
-        )
+    def _smoothing_counts(self) -> PriorCounts:
+        answers = np.full(self.layout.size, self.smoothing / 2)
+        persons = self.smoothing * min(1, self.persons / (8 * len(self.profiles)))
+        return PriorCounts(answers, answers, persons)
+
+
+def _with_prior(
+    expected: ExpectedCounts, prior: PriorCounts, probability: np.ndarray, proportions: np.ndarray
+) -> ExpectedCounts:
+    proportions = proportions + 1e-100
+    of_items = prior.passes @ np.log(probability) + prior.failures @ np.log1p(-probability)
+    return ExpectedCounts(
+        expected.loglik + of_items + prior.persons * np.log(proportions).sum(),
+        expected.passes + prior.passes,
+        expected.failures + prior.failures,
+        expected.gradient + prior.persons / proportions,
+        expected.curvature + prior.persons / proportions,
+    )

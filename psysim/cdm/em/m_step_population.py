@@ -21,7 +21,6 @@ class FreeProportions:
 
     def __init__(self, classes: int) -> None:
         self.start = np.full(classes, classes**-0.5)
-        self.n_parameters = classes - 1
 
     def near(self, proportions: np.ndarray) -> np.ndarray:
         return np.sqrt(proportions)
@@ -79,7 +78,6 @@ class TraitProportions:
         self._joint = np.empty((len(profiles), len(traits)))
         self._shape = len(needs), len(limits)
         self.start = np.tile([1.0, 0.0][terms], len(needs))
-        self.n_parameters = min(len(self.start), len(profiles) - 1)
 
     def near(self, _proportions: np.ndarray) -> np.ndarray:
         """A few cycles find these few coefficients again from the usual start."""

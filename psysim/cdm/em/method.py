@@ -1,4 +1,6 @@
-"""EM as a method of diagnosis."""
+"""EM, for maximum likelihood or the posterior mode, as methods of diagnosis."""
+
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +11,14 @@ from psysim.cdm.method import Method, MethodResult, Specification
 _LINK_NAMES = {"llm": "logit", "rrum": "log"}
 
 
-def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> MethodResult:
+def _run(
+    modal: bool, scores: np.ndarray, spec: Specification, rng: np.random.Generator
+) -> MethodResult:
     from psysim.cdm.classification import classify
 
-    fit = fit_em(scores, spec.q, spec.model, spec.em, spec.hierarchy, rng)
-    mastery, profile, probability = classify(scores, fit, rng if spec.random_ties else None)
+    fit = fit_em(scores, spec.q, spec.model, spec.em, spec.hierarchy, rng, modal)
+    tie_breaker = rng if spec.random_ties else None
+    mastery, profile, probability = classify(scores, fit, tie_breaker, spec.decision)
     convergence = (
         f"Converged after {fit.cycles:,} E-steps."
         if fit.converged
@@ -27,7 +32,7 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         "n_parameters": fit.n_parameters,
         "AIC": fit.aic,
         "BIC": fit.bic,
-        "loglik_of_each_start": list(fit.start_logliks),
+        f"{'log_posterior' if modal else 'loglik'}_of_each_start": list(fit.start_logliks),
         "iterations": fit.cycles,
         "converged": fit.converged,
         "convergence": convergence,
@@ -45,4 +50,9 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
     )
 
 
-EM = Method("EM", _run, lambda spec: check_em(spec.q, spec.model, spec.em), EmOptions)
+def _check(spec: Specification) -> None:
+    check_em(spec.q, spec.model, spec.em)
+
+
+EM = Method("EM", partial(_run, False), _check, EmOptions)
+BAYES_MODAL = Method("Bayes-modal EM", partial(_run, True), _check, EmOptions)

@@ -7,13 +7,20 @@ from pydantic import Field
 from psysim.cdm.models.items import CdmName, GroupLayout
 from psysim.cdm.models.qmatrix import QMatrix
 from psysim.protocol import Settings
-from psysim.protocol.conditions import ACTS_WHEN_WRITTEN
+from psysim.protocol.conditions import ACTS_WHEN_WRITTEN, When, declared
 from psysim.support.errors import InputError
 
 EM_MAX_ATTRIBUTES = 16
 MAX_MONOTONE_WIDTH = 8
 
 Structure = Literal["saturated", "higher-order", "independent"]
+Shape = Annotated[float, Field(ge=1, le=1e6)]  # below 1, the posterior has no mode
+
+_MODAL = When(method="bayes-modal")
+_HAS_PARTIAL_GROUPS = When(
+    "gdina as the fitted model, and an item of several attributes",
+    lambda em_model, widest_step: em_model == "gdina" and widest_step > 1,
+)
 
 
 class EmOptions(Settings):
@@ -35,6 +42,18 @@ class EmOptions(Settings):
     probability by more than a tenth of it."""
     max_cycles: int = Field(20_000, ge=1)
     """The greatest number of E-steps from one start."""
+    p0_prior: Annotated[tuple[Shape, Shape], _MODAL] = (1.5, 2.5)
+    """Bayes-modal EM: the two shapes of the Beta prior on P(0), the chance of passing with none of
+    the needed attributes. Under DINA and DINO that is guessing."""
+    p1_prior: Annotated[tuple[Shape, Shape], _MODAL] = (2.5, 1.5)
+    """Bayes-modal EM: likewise for P(1), the chance with all of them, which is 1 − slipping."""
+    partial_prior: Annotated[tuple[Shape, Shape], _MODAL, _HAS_PARTIAL_GROUPS] = (2.0, 2.0)
+    """Bayes-modal EM: likewise for each of G-DINA's groups in between."""
+    proportion_prior: Annotated[Shape, _MODAL, When(structure="saturated")] = 2.0
+    """Bayes-modal EM: δ of the Dirichlet(δ, …, δ) prior on the proportions. 1 is no prior."""
+
+
+PRIORS = [name for name, its in declared(EmOptions).items() if _MODAL in its]
 
 
 def check_em(q: QMatrix, model: CdmName, options: EmOptions) -> None:

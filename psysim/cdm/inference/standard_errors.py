@@ -5,6 +5,7 @@ small (Philipp, Strobl, de la Torre and Zeileis, 2018).
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from psysim.cdm.models.items import on_bound
 from psysim.cdm.models.links import LINKS
 from psysim.cdm.models.posterior import LEAST_PERSONS, FittedModel, Parameters, posteriors
 from psysim.cdm.models.qmatrix import step_outcomes
+
+if TYPE_CHECKING:
+    from psysim.cdm.em.prior import PriorCounts
 
 MAX_PARAMETERS = 4096
 _MOST_FREE_CLASSES = 1024
@@ -24,6 +28,7 @@ class LikelihoodFit(FittedModel):
     scores: np.ndarray
     persons: int  # with at least one answer
     population_terms: np.ndarray | None  # d log π / d parameters, unless saturated
+    prior: "PriorCounts | None"  # if this is the mode of a posterior
 
     def standard_errors(self) -> np.ndarray:
         """Return the standard error of each pass probability, without the whole matrix.
@@ -113,4 +118,15 @@ def _information(
             of_population = posterior @ fit.population_terms[occupied]
         gradients = np.hstack([of_items, of_population])
         information = information + gradients.T @ gradients
+    if prior := fit.prior:  # its curvature is information too
+        curvature = np.diag(
+            prior.passes[groups] / probability**2 + prior.failures[groups] / (1 - probability) ** 2
+        )
+        if derivatives is not None:
+            curvature = derivatives.T @ curvature @ derivatives
+        count, shares = len(curvature), model.proportions[free]
+        information[:count, :count] += curvature
+        if prior.persons:
+            spread = np.diag(shares) - np.outer(shares, shares)
+            information[count:, count:] += prior.persons * len(fit.profiles) * spread
     return information

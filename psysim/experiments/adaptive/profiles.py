@@ -12,6 +12,7 @@ from psysim.cat.results import EVERYONE
 from psysim.cat.rules.diagnosis import DiagnosticBank
 from psysim.cdm.data.populations import draw_profiles, profile_probabilities
 from psysim.cdm.data.random_q import DrawnQ
+from psysim.cdm.decision import decision_for
 from psysim.cdm.inference.recovery import accuracy
 from psysim.cdm.models.hierarchy import AllowedProfiles, allowed_profiles, prerequisites
 from psysim.cdm.models.profiles import pack
@@ -78,8 +79,10 @@ def check_settings(population: BankData, design: ProfileDesign, reporting: Repor
         arguments_of(reporting.measure, (*TEST_ARGUMENTS, "profiles", "estimate"))
 
 
-def implied_settings(population: BankData) -> dict[str, str]:
-    return {"profile_prior": "uniform"} if population.kind == "uniform" else {}
+def implied_settings(population: BankData, design: ProfileDesign) -> dict[str, str]:
+    decision = decision_for(design.decision, len(population.example_q.attributes))
+    prior = {"profile_prior": "uniform"} if population.kind == "uniform" else {}
+    return {"decision": decision, **prior}
 
 
 def _bank(data: Sample, design: ProfileDesign) -> DiagnosticBank:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from psysim.cdm.data.random_q import with_errors
+from psysim.cdm.decision import Decision, decision_for
 from psysim.cdm.em.settings import EmOptions, Structure
 from psysim.cdm.gibbs.settings import Sampling
 from psysim.cdm.method import Specification
@@ -25,6 +26,7 @@ from psysim.support.errors import InputError
 SAMPLES = When(method=methods_using(Sampling))
 _BY_EM = fits_by_em()
 _FITTING, _DISTANCES = methods_using(EmOptions, Sampling), methods_using(None)
+_HAS_POSTERIOR = When(method=(*_FITTING, "oracle"))
 _NOT_ORACLE = When("a method other than oracle", lambda method: method != "oracle")
 _IS_GIVEN_Q = _NOT_ORACLE | When(measure=GIVEN)
 _FITS = When(method=_FITTING) | When(validate_q=True)
@@ -36,7 +38,7 @@ _USES_MODEL = When(method=_FITTING) | When(
 )
 _USES_SCORING = When(method=_DISTANCES) | When(
     "a fitted model whose step_needs is left out",
-    lambda self: self.step_needs is None and (self.method in _FITTING or self.validates),
+    lambda self: self.step_needs is None and (self.method in (*_FITTING, "auto") or self.validates),
 )
 _USES_HIERARCHY = When(method=tuple(METHODS)) | When(validate_q=True)
 _BREAKS_TIES = When(method=(*methods_using(EmOptions), "oracle", *_DISTANCES))
@@ -51,9 +53,13 @@ _HAS_TRUE_ITEMS = When(
 class Classifier(Settings):
     """How the examinees are classified."""
 
-    method: Literal[*METHODS, "oracle", "pvaf"] | OwnFunction = "em"  # type: ignore[valid-type]
-    """`em` and `gibbs` fit a model. `mdd`, `npc`, `wnpc` (weighted) and `gnpc` go by distance.
-    `oracle` knows the true parameters. `pvaf` is `em` with `validate_q`. Or file.py:function."""
+    method: Literal[*METHODS, "auto", "oracle", "pvaf"] | OwnFunction = "em"  # type: ignore[valid-type]
+    """`em`, `bayes-modal` and `gibbs` fit a model, and `auto` chooses among them as `psysim fit`
+    does. `mdd`, `npc`, `wnpc` (weighted) and `gnpc` go by distance. `oracle` knows the true
+    parameters. `pvaf` is `em` with `validate_q`. Or file.py:function."""
+    decision: Annotated[Decision | None, _HAS_POSTERIOR] = None
+    """The most probable profile (`joint`), or the likelier state of each attribute (`marginal`).
+    By default `joint` up to 12 attributes."""
     fitted_q: Annotated[Path | None, _IS_GIVEN_Q] = None
     """The Q-matrix that the classifier is given. By default the true one."""
     q_errors: Annotated[float, _IS_GIVEN_Q] = Field(0, ge=0, le=0.5)
@@ -80,6 +86,9 @@ class Classifier(Settings):
     intervals: Annotated[bool, When(method=methods_using(EmOptions)), _HAS_TRUE_ITEMS] = False
     """Whether to work out EM's standard errors, for `item_coverage`. They take longer than
     the fit."""
+    reported_accuracy: Annotated[bool, When(method=_FITTING)] = False
+    """Whether to measure the accuracy that `psysim fit` would report. On sparse data, EM's takes
+    a bootstrap of up to 20 more fits."""
     measure: OwnFunction | None = None
     """Measures of your own, as file.py:function."""
 
@@ -128,6 +137,7 @@ class Classifier(Settings):
             em,
             sampling,
             random_ties=self.ties == "random",
+            decision=self.decision,
         )
 
     def widest_q_for(self, truth: DiagnosisData) -> QMatrix:
@@ -148,6 +158,7 @@ class Classifier(Settings):
             model = None
         return {
             "fitted_q": self.fitted_q or (truth.q if isinstance(truth.q, Path) else None),
+            "decision": decision_for(self.decision, len(truth.example_q.attributes)),
             "fitted_model": model,
             "fitted_scoring": self.scoring_for(truth),
             "step_needs": self.step_needs_for(truth),
@@ -166,9 +177,7 @@ class StudyEm(EmOptions):
     start: Annotated[Literal["monotone", "random"], _BY_EM] = _INHERITED["start"]
     tolerance: Annotated[float, _BY_EM] = _INHERITED["tolerance"]
     max_cycles: Annotated[int, _BY_EM] = _INHERITED["max_cycles"]
-    starts: Annotated[int | None, _BY_EM] = Field(1, ge=1, le=1000)
-    """The number of EM starts, of which the best is kept. With null, as many as `psysim fit`
-    would make: more where the data are sparse enough for several maxima."""
+    starts: Annotated[int | None, _BY_EM] = _INHERITED["starts"]
 
 
 def _aligned(given: QMatrix, true: QMatrix, file: Path, true_has_names: bool) -> QMatrix:

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from psysim.cdm.choice import possible_methods
 from psysim.cdm.classification import classify
 from psysim.cdm.data.populations import profile_probabilities
 from psysim.cdm.em import fit_em
 from psysim.cdm.em.settings import EmOptions, check_em, check_em_size
+from psysim.cdm.expected_accuracy import ExpectedAccuracy, expected_accuracy
 from psysim.cdm.gibbs.settings import Sampling, sampling_for
 from psysim.cdm.inference.q_validation import check_validation, validate_q
 from psysim.cdm.inference.recovery import (
@@ -19,12 +21,12 @@ from psysim.cdm.inference.recovery import (
     q_recovery,
     true_items,
 )
-from psysim.cdm.method import Method, MethodResult
+from psysim.cdm.method import MethodResult, Specification
 from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites
 from psysim.cdm.models.posterior import Parameters
 from psysim.cdm.models.profiles import pack
 from psysim.cdm.models.qmatrix import QMatrix
-from psysim.cdm.registry import METHODS, methods_using
+from psysim.cdm.registry import METHODS, methods_using, run_method
 from psysim.experiments.diagnosis.classifier import SAMPLES, Classifier, StudyEm
 from psysim.experiments.diagnosis_data import DiagnosisData, Sample, check_data, generate_data
 from psysim.experiments.diagnosis_data import export as export_sample
@@ -55,19 +57,27 @@ def analyse(
 
     method, tie_breaker = classifier.method, rng if classifier.ties == "random" else None
     found: DiagnosisMeasures
+    reported = None
     test = {"scores": data.scores.copy, "q": q.needs.copy, "step_item": q.step_item.copy}
     if isinstance(method, OwnFunction):
         estimate, found = _by_own(method, call_own(method, test | {"rng": lambda: rng}), data), {}
     elif method == "oracle":
-        estimate, found = classify(data.scores, _true_parameters(data), tie_breaker).profile, {}
+        true = _true_parameters(data)
+        estimate, found = classify(data.scores, true, tie_breaker, classifier.decision).profile, {}
     else:
         spec = classifier.specification(data.settings, q, em, sampling)
-        diagnosed = _registered(method).run(data.scores, spec, rng)
+        used, diagnosed = run_method("em" if method == "pvaf" else method, data.scores, spec, rng)
         estimate, found = diagnosed.profile, _measures_of(diagnosed, data, classifier.intervals)
+        if method == "auto":
+            found["chose_em"] = float(used == "em")
+        if classifier.reported_accuracy and diagnosed.parameters:
+            reported = expected_accuracy(data.scores, spec, diagnosed, rng)
 
     if measures.get("converged") == 0:  # the fit behind a suggested Q-matrix counts too
         found["converged"] = 0.0
     measures = accuracy(data.profiles, estimate, q.attributes) | measures | found
+    if reported:
+        measures |= _beside_the_real(reported, measures)
     if own := classifier.measure:
         result = call_own(own, test | {"profiles": data.profiles.copy, "estimate": estimate.copy})
         measures |= result if isinstance(result, Mapping) else {own.name: result}
@@ -99,7 +109,9 @@ def check_settings(
     elif method == "oracle":
         check_em_size(len(q.attributes), "method oracle")
     else:
-        _registered(method).check(classifier.specification(truth, q, em, sampling))
+        spec = classifier.specification(truth, q, em, sampling)
+        for name in _registered(method, spec):
+            METHODS[name].check(spec)
     if classifier.measure:
         arguments_of(classifier.measure, _MEASURE_ARGUMENTS)
 
@@ -108,11 +120,19 @@ def implied_settings(
     truth: DiagnosisData, classifier: Classifier, em: StudyEm, sampling: Sampling
 ) -> dict[str, Any]:
     implied = classifier.implied_for(truth)
-    if classifier.method in methods_using(Sampling):
+    methods: tuple[object, ...] = (classifier.method,)
+    if classifier.method == "auto":  # a setting acts if it does for a method that may be chosen
+        given = classifier.given_q(truth, truth.example_q, 0)
+        methods = possible_methods(classifier.specification(truth, given, em, sampling))
+        implied["method"] = (*methods, "auto")
+    if "bayes-modal" in methods:
+        q = classifier.widest_q_for(truth)
+        implied |= {"em_model": classifier.model_for(truth, q), "widest_step": q.widest_step}
+    if any(name in methods for name in methods_using(Sampling)):
         q, hierarchy = classifier.widest_q_for(truth), classifier.hierarchy_for(truth)
         model, sampling = classifier.model_for(truth, q), sampling_for(sampling, em)
         implied |= sampling.implied_by_test(model, q, truth.examinees, hierarchy)
-        if not classifier.validates:  # then `structure` is only another name for the prior
+        if not classifier.validates and "em" not in methods:  # then it only names the prior
             implied["structure"] = "saturated" if sampling.is_dirichlet else "higher-order"
     return implied
 
@@ -140,8 +160,18 @@ def _validated(
     return suggested, classifier.model_copy(update={"step_needs": "own"}), measures
 
 
-def _registered(name: str) -> Method:
-    return METHODS["em" if name == "pvaf" else name]
+def _registered(name: str, spec: Specification) -> tuple[str, ...]:
+    """Return the methods of the registry that a name may stand for."""
+    return possible_methods(spec) if name == "auto" else ("em" if name == "pvaf" else name,)
+
+
+def _beside_the_real(reported: ExpectedAccuracy, real: DiagnosisMeasures) -> DiagnosisMeasures:
+    measures = DiagnosisMeasures(accuracy_given=float(reported.attributes is not None))
+    for name, shares in ("pmr", reported.profile), ("aamr", reported.attributes):
+        if shares is not None:
+            measures[f"reported_{name}"] = share = float(np.mean(shares))
+            measures[f"{name}_overstated"] = share - real[name]
+    return measures
 
 
 def _measures_of(result: MethodResult, data: Sample, intervals: bool) -> DiagnosisMeasures:
