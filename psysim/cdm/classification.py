@@ -1,5 +1,6 @@
 """Each person's mastery probabilities and the profile that is decided on."""
 
+from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -93,6 +94,19 @@ def attribute_accuracy(mastery: np.ndarray, profile: np.ndarray) -> np.ndarray:
     return np.where(profile, mastery, 1 - mastery).mean(axis=0)
 
 
+def chance_of_profiles(
+    fit: Parameters, sets: np.ndarray
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Return a function of persons' profiles and posteriors: the chance of each one's set."""
+    set_of = dict(zip(pack(fit.profiles).tolist(), sets.tolist(), strict=True))
+
+    def chance(profile: np.ndarray, posterior: np.ndarray) -> np.ndarray:
+        own = np.array([set_of.get(code, -1) for code in pack(profile).tolist()])
+        return posterior.sum(axis=1, where=sets == own[:, None])
+
+    return chance
+
+
 def _by_attributes(
     scores: np.ndarray, fit: Parameters, sets: np.ndarray, rng: np.random.Generator | None
 ) -> Classification:
@@ -101,14 +115,12 @@ def _by_attributes(
     No attribute is likelier than its prerequisite, and one threshold serves all of a person's
     attributes, so the profile respects a hierarchy.
     """
-    profiles, blocks = fit.profiles.astype(float), []
-    set_of = dict(zip(pack(fit.profiles).tolist(), sets.tolist(), strict=True))
+    profiles, blocks, chance_of = fit.profiles.astype(float), [], chance_of_profiles(fit, sets)
     for posterior, _ in posteriors(scores, fit):
         mastery = np.minimum(posterior @ profiles, 1)
         side = 1 if rng is None else rng.choice([-1, 1], (len(mastery), 1))  # of a tie at 0.5
         profile = mastery > 0.5 + side * (1 - _TIED)
-        own = np.array([set_of.get(code, -1) for code in pack(profile).tolist()])
-        blocks.append((mastery, profile, posterior.sum(axis=1, where=sets == own[:, None])))
+        blocks.append((mastery, profile, chance_of(profile, posterior)))
     return Classification(*map(np.concatenate, zip(*blocks, strict=True)))
 
 

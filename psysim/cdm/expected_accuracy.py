@@ -1,24 +1,30 @@
 """How often a diagnosis expects to be right.
 
 The mean posterior probability of what was chosen (Wang, Song, Chen, Meng and Ding, 2015) is too
-high at point estimates, which fit the sample's noise. On sparse data a parametric bootstrap
-measures that optimism. It understates a large one, since the fitted model that it draws from is
-itself too sharp, so past a limit no accuracy is given.
+high at point estimates, which fit the sample's noise. On sparse data, a Bayes-modal fit averages
+it over plausible parameters. For maximum likelihood, a parametric bootstrap measures the optimism.
+It understates a large one, since the fitted model that it draws from is itself too sharp, so past
+a limit no accuracy is given.
 """
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from psysim.cdm.classification import attribute_accuracy, classify
+from psysim.cdm.classification import attribute_accuracy, chance_of_profiles, classify
 from psysim.cdm.em import EmFit, fit_em
+from psysim.cdm.em.imputation import plausible_parameters
 from psysim.cdm.em.sample_size import persons_needed, reliability
+from psysim.cdm.inference.identification import equivalence_classes
 from psysim.cdm.method import MethodResult, Specification
+from psysim.cdm.models.hierarchy import prerequisites
+from psysim.cdm.models.posterior import posteriors
 
 _SAMPLES, _FEWEST_SAMPLES = 20, 3
 _REFIT_TOLERANCE = 0.02
-# The greatest optimism in profile accuracy whose correction came within 0.05, in simulations.
-_LIMIT_OF_ML, _LIMIT_OF_MODE = 0.05, 0.10
+_GREATEST_CORRECTION = 0.05  # of profile accuracy; in simulations, larger ones fell 0.05 short
+_DISCARDED_ROUNDS, _FEWEST_ROUNDS, _MOST_ROUNDS, _PERSON_ROUNDS = 30, 10, 200, 50_000
 
 
 class ExpectedAccuracy(NamedTuple):
@@ -43,23 +49,49 @@ def expected_accuracy(
     ):
         return ExpectedAccuracy(profile, attributes)
 
-    if not fit.prior and fit.n_parameters >= fit.persons:
+    plain = np.r_[profile, attributes]
+    if fit.prior:
+        corrected = _over_the_posterior(spec, fit, result.profile, rng)
+        means = "allow for the uncertainty of the parameters"
+    elif fit.n_parameters >= fit.persons:
         return _not_given("maximum likelihood with no more persons than parameters overstates it")
-    limit, samples = _LIMIT_OF_MODE if fit.prior else _LIMIT_OF_ML, list[np.ndarray]()
-    while len(samples) < _SAMPLES:
-        samples.append(_optimism(scores, spec, fit, rng))
-        optimism = np.mean(samples, axis=0)
-        if len(samples) >= _FEWEST_SAMPLES and optimism[0] > 3 * limit:
-            break
-    if optimism[0] > limit:
+    elif (optimism := _mean_optimism(scores, spec, fit, rng))[0] > _GREATEST_CORRECTION:
         return _not_given(f"a bootstrap finds it overstated by {optimism[0]:.2f} or more")
-    corrected = (np.r_[profile, attributes] - optimism).clip(0, 1)
+    else:
+        corrected, means = (plain - optimism).clip(0, 1), "are corrected by a parametric bootstrap"
     note = (
-        "the data are sparse for this model, so the accuracies are corrected by a parametric "
-        f"bootstrap: that of profiles from {profile:.3f} to {corrected[0]:.3f}. The persons' own "
-        "probabilities are not corrected."
+        f"the data are sparse for this model, so the accuracies {means}. That of profiles goes "
+        f"from {profile:.3f} to {corrected[0]:.3f}. Each person's probabilities are unchanged."
     )
     return ExpectedAccuracy(float(corrected[0]), corrected[1:], note)
+
+
+def _over_the_posterior(
+    spec: Specification, fit: EmFit, chosen: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the accuracy of profiles and then of each attribute, over plausible parameters."""
+    chance_of = chance_of_profiles(fit, equivalence_classes(fit.items, fit.profiles))
+    draws = plausible_parameters(
+        fit, spec.em, prerequisites(spec.hierarchy, spec.q.attributes), rng
+    )
+    kept = int(np.clip(_PERSON_ROUNDS // len(chosen), _FEWEST_ROUNDS, _MOST_ROUNDS))
+    profiles, sums = fit.profiles.astype(float), np.zeros(1 + chosen.shape[1])
+    for parameters in islice(draws, _DISCARDED_ROUNDS, _DISCARDED_ROUNDS + kept):
+        done = 0
+        for posterior, _ in posteriors(fit.scores, parameters):
+            own = chosen[done : (done := done + len(posterior))]
+            sums[0] += chance_of(own, posterior).sum()
+            sums[1:] += len(own) * attribute_accuracy(posterior @ profiles, own)
+    return sums / (kept * len(chosen))
+
+
+def _mean_optimism(
+    scores: np.ndarray, spec: Specification, fit: EmFit, rng: np.random.Generator
+) -> np.ndarray:
+    samples = [_optimism(scores, spec, fit, rng) for _ in range(_FEWEST_SAMPLES)]
+    while len(samples) < _SAMPLES and np.mean(samples, axis=0)[0] < 3 * _GREATEST_CORRECTION:
+        samples.append(_optimism(scores, spec, fit, rng))
+    return np.mean(samples, axis=0)
 
 
 def _optimism(
@@ -73,7 +105,7 @@ def _optimism(
     drawn = np.where(scores < 0, scores, fit.items.draw(rng, true))
     tolerance = max(spec.em.tolerance, _REFIT_TOLERANCE)
     options = spec.em.model_copy(update={"starts": 1, "tolerance": tolerance})
-    refit = fit_em(drawn, spec.q, spec.model, options, spec.hierarchy, rng, modal=bool(fit.prior))
+    refit = fit_em(drawn, spec.q, spec.model, options, spec.hierarchy, rng)
     mastery, profile, probability = classify(drawn, refit, rng, spec.decision)
     groups = fit.items.layout.index
     right = (groups(profile) == groups(true)).all(axis=1)
@@ -84,7 +116,6 @@ def _optimism(
 def _not_given(reason: str) -> ExpectedAccuracy:
     note = (
         f"no accuracy is given, since {reason}, which is too much to correct. The persons' own "
-        "probabilities are too certain as well. Method gibbs allows for the uncertainty of the "
-        "parameters, and its gdina contains the other models."
+        "probabilities are too certain as well. Methods gibbs and bayes-modal give an accuracy."
     )
     return ExpectedAccuracy(None, None, note)

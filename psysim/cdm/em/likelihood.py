@@ -76,19 +76,32 @@ class Likelihood:
             expected = _with_prior(expected, self._prior, probability, proportions)
         if self.smoothing:
             expected = _with_prior(expected, self._smoothing_counts(), probability, proportions)
-        out = np.empty((3, len(position)))  # the gradient, the EM step and its scale
-        out[2] = 1
-        self.items.m_step(of_items, probability, expected, out)
-        self.population.m_step(of_population, expected, out)
-        gradient, em_step, scale = out
+        gradient, em_step, scale = self._m_step(position, probability, expected)
         trials = expected.passes + expected.failures
         return Iterate(position, expected.loglik, gradient, em_step, scale, probability, trials)
+
+    def step_toward(
+        self, position: np.ndarray, passes: np.ndarray, failures: np.ndarray, persons: np.ndarray
+    ) -> np.ndarray:
+        """Return the M-step for counts that are given, by group and by class."""
+        gradient = persons / (self.proportions(position) + 1e-300)
+        counts = ExpectedCounts(0.0, passes, failures, gradient, gradient)
+        return self._m_step(position, self.items.values(self.split(position)[0]), counts)[1]
 
     def project(self, position: np.ndarray) -> np.ndarray:
         of_items, of_population = self.split(position)
         return np.concatenate(
             [self.items.project(of_items), self.population.project(of_population)]
         )
+
+    def _m_step(
+        self, position: np.ndarray, probability: np.ndarray, expected: ExpectedCounts
+    ) -> np.ndarray:
+        """Return the gradient, the EM step and its scale."""
+        (of_items, of_population), out = self.split(position), np.ones((3, len(position)))
+        self.items.m_step(of_items, probability, expected, out)
+        self.population.m_step(of_population, expected, out)
+        return out
 
     def _smoothing_counts(self) -> PriorCounts:
         answers = np.full(self.layout.size, self.smoothing / 2)

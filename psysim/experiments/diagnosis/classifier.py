@@ -87,8 +87,8 @@ class Classifier(Settings):
     """Whether to work out EM's standard errors, for `item_coverage`. They take longer than
     the fit."""
     reported_accuracy: Annotated[bool, When(method=_FITTING)] = False
-    """Whether to measure the accuracy that `psysim fit` would report. On sparse data, EM's takes
-    a bootstrap of up to 20 more fits."""
+    """Whether to measure the accuracy that `psysim fit` would report. On sparse data, that of
+    `em` or `bayes-modal` takes much longer than the fit."""
     measure: OwnFunction | None = None
     """Measures of your own, as file.py:function."""
 
