@@ -62,6 +62,7 @@ report:
         out at 15 attributes.
   notes:
     - A design is named by its attributes, examinees, model and items.
+    - The designs marked § in the tables have one Q-matrix, and the others four.
     - Where EM gives no accuracy, its overstatement is left out of the mean.
   labels:
     design: Design

@@ -21,7 +21,8 @@ from psysim.cdm.method import MethodResult, Specification
 from psysim.cdm.models.hierarchy import prerequisites
 from psysim.cdm.models.posterior import posteriors
 
-_SAMPLES, _FEWEST_SAMPLES = 20, 3
+_SAFETY = 2  # data that are only just ample can still overstate it by 0.05
+_FEWEST_SAMPLES, _MOST_SAMPLES, _PERSON_SAMPLES = 4, 20, 10_000
 _REFIT_TOLERANCE = 0.02
 _GREATEST_CORRECTION = 0.05  # of profile accuracy; in simulations, larger ones fell 0.05 short
 _DISCARDED_ROUNDS, _FEWEST_ROUNDS, _MOST_ROUNDS, _PERSON_ROUNDS = 30, 10, 200, 50_000
@@ -44,9 +45,8 @@ def expected_accuracy(
     attributes = attribute_accuracy(result.mastery, result.profile)
     if not isinstance(fit, EmFit) or profile is None:
         return ExpectedAccuracy(profile, attributes)
-    if fit.persons >= persons_needed(
-        fit.n_parameters, len(attributes), reliability(result.mastery)
-    ):
+    needed = persons_needed(fit.n_parameters, len(attributes), reliability(result.mastery))
+    if fit.persons >= _SAFETY * needed:
         return ExpectedAccuracy(profile, attributes)
 
     plain = np.r_[profile, attributes]
@@ -55,13 +55,14 @@ def expected_accuracy(
         means = "allow for the uncertainty of the parameters"
     elif fit.n_parameters >= fit.persons:
         return _not_given("maximum likelihood with no more persons than parameters overstates it")
-    elif (optimism := _mean_optimism(scores, spec, fit, rng))[0] > _GREATEST_CORRECTION:
-        return _not_given(f"a bootstrap finds it overstated by {optimism[0]:.2f} or more")
     else:
+        optimism = _mean_optimism(scores, spec, fit, rng)
+        if optimism[0] > _GREATEST_CORRECTION and fit.persons < needed:
+            return _not_given(f"a bootstrap finds it overstated by {optimism[0]:.2f} or more")
         corrected, means = (plain - optimism).clip(0, 1), "are corrected by a parametric bootstrap"
     note = (
-        f"the data are sparse for this model, so the accuracies {means}. That of profiles goes "
-        f"from {profile:.3f} to {corrected[0]:.3f}. Each person's probabilities are unchanged."
+        f"the accuracies {means}: that of profiles is {corrected[0]:.3f}, where the mean of "
+        f"map_probability is {profile:.3f}."
     )
     return ExpectedAccuracy(float(corrected[0]), corrected[1:], note)
 
@@ -89,7 +90,8 @@ def _mean_optimism(
     scores: np.ndarray, spec: Specification, fit: EmFit, rng: np.random.Generator
 ) -> np.ndarray:
     samples = [_optimism(scores, spec, fit, rng) for _ in range(_FEWEST_SAMPLES)]
-    while len(samples) < _SAMPLES and np.mean(samples, axis=0)[0] < 3 * _GREATEST_CORRECTION:
+    wanted = min(_PERSON_SAMPLES // fit.persons, _MOST_SAMPLES)
+    while len(samples) < wanted and np.mean(samples, axis=0)[0] < 3 * _GREATEST_CORRECTION:
         samples.append(_optimism(scores, spec, fit, rng))
     return np.mean(samples, axis=0)
 

@@ -13,11 +13,8 @@ from hypothesis import strategies as st
 
 import psysim
 from psysim.applied.diagnosis import figures as diagnosis_figures
-from psysim.applied.diagnosis.method_choice import choose_method
-from psysim.applied.diagnosis.options import FitOptions
 from psysim.cdm.inference.identification import open_attributes
 from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites
-from psysim.cdm.models.qmatrix import QMatrix
 from tests.applied.conftest import dina_answers, read_text
 
 NEEDS = np.tile([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1]], (3, 1))
@@ -60,7 +57,8 @@ def summary_in(folder):
 def test_reference_fits_with_default_settings(shared, fit_command, tmp_path, case, model):
     reference, out = shared / "reference" / "cdm" / case, tmp_path / "out"
     data = shared / "data" / case[5:].rpartition("_")[0] if "/" in case else reference
-    assert fit_command(data / "responses.csv", data / "q.csv", "--model", model)[0] == 0
+    options = "--model", model, *(("--method", "em") if "fraction" in case else ())  # it is sparse
+    assert fit_command(data / "responses.csv", data / "q.csv", *options)[0] == 0
 
     ours, theirs = summary_in(out), summary_in(reference)
     same = ["model", "sequential", "link", "n_persons", "n_items", "n_attributes", "n_parameters"]
@@ -120,17 +118,18 @@ def test_the_second_step_is_taken_on_request():
 
 
 def test_an_attribute_s_accuracy_is_that_of_the_reported_profile():
-    result = psysim.fit(dina_answers(NEEDS, 600)[0], NEEDS, "gdina", statistics=True)
+    result = psysim.fit(dina_answers(NEEDS, 1200)[0], NEEDS, "gdina", statistics=True)
     table = pickle.loads(pickle.dumps(result)).tables["attributes"]
     for place, (name, accuracy) in enumerate(table[["attribute", "accuracy"]].to_numpy()):
         right = np.where(result["map"].str[place] == "1", result[name], 1 - result[name])
         assert accuracy == pytest.approx(right.mean(), abs=1e-12)
 
 
+@pytest.mark.parametrize("method", ["em", "bayes-modal"])
 @pytest.mark.parametrize("model", ["dina", "dino", "acdm", "llm", "rrum", "gdina"])
-def test_the_log_likelihood_follows_from_the_tables(model):
+def test_the_log_likelihood_follows_from_the_tables(model, method):
     answers, _ = dina_answers(NEEDS, 400)
-    result = psysim.fit(answers, NEEDS, model, monotone=True)
+    result = psysim.fit(answers, NEEDS, model, method, monotone=True)
     items, classes = result.tables["items"], result.tables["classes"]
     likelihood = 0
     for pattern, share in zip(classes["pattern"], classes["probability"], strict=True):
@@ -146,20 +145,43 @@ def test_the_log_likelihood_follows_from_the_tables(model):
 
 
 @pytest.mark.parametrize(
-    ("attributes", "persons", "options", "method"),
+    ("persons", "options", "method", "reason"),
     [
-        (8, 536, {}, "em"),
-        (10, 500, {}, "gibbs"),
-        (10, 500, {"hierarchy": "linear"}, "em"),
-        (10, 500, {"structure": "higher-order"}, "em"),
-        (10, 500, {"model": "acdm"}, "em"),
-        (15, 100_000, {}, "gibbs"),
-        (40, 500, {"hierarchy": "linear"}, "gibbs"),
+        (600, {}, "em", "600 persons are ample"),
+        (60, {"iterations": 30}, "gibbs", "60 persons are too few"),
+        (60, {"model": "llm"}, "bayes-modal", "does not fit llm"),
+        (60, {"starts": 3}, "bayes-modal", "would not use starts"),
     ],
 )
-def test_the_method_follows_from_the_size(attributes, persons, options, method):
-    q = QMatrix.of(np.eye(attributes))
-    assert choose_method(FitOptions(**options), q, persons)[0] == method
+def test_the_default_is_the_method_that_it_names(persons, options, method, reason):
+    answers, _ = dina_answers(NEEDS, persons)
+    chosen, asked = (psysim.fit(answers, NEEDS, method=m, **options) for m in (None, method))
+    assert chosen.equals(asked)
+    line = chosen.overview.splitlines()[0]
+    assert line.startswith(f"Method: {method} ") and reason in line
+    assert not any("not used" in note for note in chosen.summary["notes"])
+
+
+def test_em_on_sparse_data_says_why_it_gives_no_accuracy(fit_command, tmp_path):
+    status, said = fit_command(dina_answers(NEEDS, 80, noise=0.3)[0], NEEDS, "--method", "em")
+    assert status == 0 and "no accuracy is given" in said and "classified right" not in said
+    assert "profile_accuracy" not in summary_in(tmp_path / "out")
+    assert "accuracy" not in read_text(tmp_path / "out" / "attributes.csv")
+
+
+def test_the_decision_rule_is_an_option(fit_command, tmp_path):
+    answers, _ = dina_answers(NEEDS, 300, noise=0.3)
+    options = "--model", "dina", "--method", "bayes-modal", "--decision", "marginal"
+    assert fit_command(answers, NEEDS, *options)[0] == 0
+    persons = read_text(tmp_path / "out" / "persons.csv")
+    likelier = (persons.iloc[:, 1:4] > 0.5).astype(int).astype(str).sum(axis=1)
+    assert persons["map"].tolist() == likelier.tolist()
+    assert (
+        persons["map"].tolist() != psysim.fit(answers, NEEDS, "dina", "bayes-modal")["map"].tolist()
+    )
+    assert summary_in(tmp_path / "out")["decision"] == "marginal"
+    unused = psysim.fit(answers, NEEDS, method="npc", decision="joint").summary["notes"][0]
+    assert unused.startswith("not used by NPC: decision")
 
 
 def test_many_attributes_go_to_the_sampler_which_says_so(fit_command, tmp_path):
@@ -326,7 +348,7 @@ def test_a_failure_while_writing_leaves_the_earlier_fit_whole(fit_command, tmp_p
 def test_more_parameters_than_persons_are_pointed_out():
     answers = np.array([[1, 1, 1], [0, 0, 0], [1, 0, 1], [0, 1, 0]])
     few, many = (
-        psysim.fit(a, np.ones((3, 1)), model="dina") for a in (answers, answers.repeat(9, 0))
+        psysim.fit(a, np.ones((3, 1)), "dina", "em") for a in (answers, answers.repeat(9, 0))
     )
     assert any("7 parameters rest on 4 persons" in note for note in few.summary["notes"])
     assert not any("rest on" in note for note in many.summary["notes"])

@@ -73,7 +73,7 @@ def test_sequential_gdina_needs_the_cumulative_matrix(slip, cumulative, own):
 
 
 def test_fits_to_100_examinees_succeed():
-    found = run(30, q=STEP_Q, slip=0.3, examinees=100)
+    found = run(30, q=STEP_Q, slip=0.3, examinees=100, starts=1)
     assert found["converged"] == 1 and found["pmr"] == pytest.approx(0.53, abs=0.05)
 
 

@@ -1,7 +1,7 @@
 """Whether data are ample for maximum likelihood.
 
-The rule is one of thumb, from simulations of known truth. Where it is met, the accuracy that the
-fit claims is on average within 0.05 of the real one, and a prior gains little.
+The rule is one of thumb, from simulations of known truth. Where it is only just met, the fit gets
+about 0.015 fewer profiles right than the true parameters do, so a prior has little to gain.
 """
 
 import numpy as np
