@@ -53,8 +53,8 @@ def expected_accuracy(
     if fit.prior:
         corrected = _over_the_posterior(spec, fit, result.profile, rng)
         means = "allow for the uncertainty of the parameters"
-    elif fit.n_parameters >= fit.persons:
-        return _not_given("maximum likelihood with no more persons than parameters overstates it")
+    elif fit.persons < 2 * fit.n_parameters:  # there even a small correction falls short
+        return _not_given("maximum likelihood overstates it with under two persons a parameter")
     else:
         optimism = _mean_optimism(scores, spec, fit, rng)
         if optimism[0] > _GREATEST_CORRECTION and fit.persons < needed:
@@ -117,7 +117,7 @@ def _optimism(
 
 def _not_given(reason: str) -> ExpectedAccuracy:
     note = (
-        f"no accuracy is given, since {reason}, which is too much to correct. The persons' own "
+        f"no accuracy is given, since {reason}, which cannot be corrected well. The persons' own "
         "probabilities are too certain as well. Methods gibbs and bayes-modal give an accuracy."
     )
     return ExpectedAccuracy(None, None, note)

@@ -7,6 +7,7 @@ from psysim.cat.design import DiagnosisDesign
 from psysim.cat.diagnostic_tests import run_diagnoses
 from psysim.cat.rules import DIAGNOSIS_RULES
 from psysim.cat.rules.diagnosis import DiagnosticBank
+from psysim.cdm.models.profiles import all_profiles, pack
 from psysim.experiments.adaptive import profiles as cd_cat
 from psysim.support.errors import InputError
 from tests.cat import twins
@@ -20,9 +21,9 @@ def test_items_estimates_and_stops_follow_the_plain_formulas(rule, categories, s
     chances, prior = rng.dirichlet(np.ones(categories), (8, 25)), rng.dirichlet(np.ones(8))
     scores = rng.integers(-1, categories, (4, 25), np.int8)
     design = DiagnosisDesign(selection=rule, max_items=6, stop_posterior=0.9)
-    bank = DiagnosticBank(None, np.arange(8), prior, chances)
+    bank = DiagnosticBank(None, all_profiles(3), prior, chances)
     tests = run_diagnoses(bank, scores, design, rng, None)
-    for answers, items, estimate in zip(scores, tests.items, tests.profiles, strict=True):
+    for answers, items, estimate in zip(scores, tests.items, pack(tests.profiles), strict=True):
         posterior, expected = prior, []
         while len(expected) < 6 and not (expected and posterior.max() >= 0.9):
             values = twins.diagnostic_criterion(rule, chances, posterior)

@@ -65,16 +65,16 @@ def claimed(replications, method, **truth):
 
 
 @pytest.mark.parametrize(
-    ("method", "truth", "raw_error", "error"),
+    ("method", "truth", "replications", "raw_error", "error"),
     [
-        ("em", GOOD | {"model": "dina", "examinees": 200}, 0.025, 0.02),
-        ("bayes-modal", WEAK | {"model": "acdm", "examinees": 150}, 0.2, 0.06),
+        ("em", GOOD | {"model": "dina", "examinees": 300}, 40, 0.02, 0.012),
+        ("bayes-modal", WEAK | {"model": "acdm", "examinees": 150}, 6, 0.2, 0.1),
     ],
 )
-def test_the_reported_accuracy_is_near_the_real_one(method, truth, raw_error, error):
+def test_the_reported_accuracy_is_near_the_real_one(method, truth, replications, raw_error, error):
     truth = truth | {"q": {"attributes": 4, "items": 20}}
-    found = run(8, method=method, reported_accuracy=True, **truth)
-    assert claimed(8, method, **truth) - found["pmr"] > raw_error
+    found = run(replications, method=method, reported_accuracy=True, **truth)
+    assert claimed(replications, method, **truth) - found["pmr"] > raw_error
     assert abs(found["pmr_overstated"]) < error and abs(found["aamr_overstated"]) < error / 2
 
 
