@@ -6,7 +6,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from psysim.cat.rules import ABILITY_RULES, DIAGNOSIS_RULES
 from psysim.cat.rules.ability import RuleInput
-from psysim.cdm.decision import Decision
 from psysim.irt.settings import Area, Estimation, EstimatorName
 from psysim.protocol import OwnFunction, Settings
 from psysim.protocol.conditions import GIVEN, When
@@ -159,6 +158,7 @@ class DiagnosisDesign(Administration):
     """The selection rule, or your own as file.py:function."""
     stop_posterior: Annotated[float | None, _CAN_STOP] = Field(None, gt=0, lt=1)
     """Stop when the most probable profile has at least this posterior probability."""
-    decision: Decision | None = None
+    # Not imported from cdm, on which tests of ability must not depend.
+    decision: Literal["joint", "marginal"] | None = None
     """The final estimate: the most probable profile (`joint`), or the likelier state of each
     attribute (`marginal`). By default `joint` up to 12 attributes."""

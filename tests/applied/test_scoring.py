@@ -197,7 +197,7 @@ def test_help_loads_nothing_heavy():
 
 def test_the_commands_load_neither_snakemake_nor_dask(files, tmp_path):
     (tmp_path / "q.csv").write_text("item,A\nw,1\nx,1\ny,1\nz,1\n")
-    fit = "fit", files[0], "--q", tmp_path / "q.csv", "--out", tmp_path / "fit", "--model", "dina"
+    fit = "fit", files[0], "--q", tmp_path / "q.csv", "--out", tmp_path / "fit", "--method", "em"
     loaded = modules_after(("score", *files), ("posthoc", *files), fit)
     assert "numba" in loaded and not loaded & {"snakemake", "dask", "distributed"}
 
