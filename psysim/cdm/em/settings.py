@@ -14,7 +14,7 @@ EM_MAX_ATTRIBUTES = 16
 MAX_MONOTONE_WIDTH = 8
 
 Structure = Literal["saturated", "higher-order", "independent"]
-Shape = Annotated[float, Field(ge=1, le=1e6)]  # below 1, the posterior has no mode
+ModalShape = Annotated[float, Field(ge=1, le=1e6)]  # below 1, the posterior has no mode
 
 _MODAL = When(method="bayes-modal")
 _HAS_PARTIAL_GROUPS = When(
@@ -42,14 +42,17 @@ class EmOptions(Settings):
     probability by more than a tenth of it."""
     max_cycles: int = Field(20_000, ge=1)
     """The greatest number of E-steps from one start."""
-    p0_prior: Annotated[tuple[Shape, Shape], _MODAL] = (1.5, 2.5)
+    p0_prior: Annotated[tuple[ModalShape, ModalShape], _MODAL] = (1.5, 2.5)
     """Bayes-modal EM: the two shapes of the Beta prior on P(0), the chance of passing with none of
     the needed attributes. Under DINA and DINO that is guessing."""
-    p1_prior: Annotated[tuple[Shape, Shape], _MODAL] = (2.5, 1.5)
+    p1_prior: Annotated[tuple[ModalShape, ModalShape], _MODAL] = (2.5, 1.5)
     """Bayes-modal EM: likewise for P(1), the chance with all of them, which is 1 − slipping."""
-    partial_prior: Annotated[tuple[Shape, Shape], _MODAL, _HAS_PARTIAL_GROUPS] = (2.0, 2.0)
+    partial_prior: Annotated[tuple[ModalShape, ModalShape], _MODAL, _HAS_PARTIAL_GROUPS] = (
+        2.0,
+        2.0,
+    )
     """Bayes-modal EM: likewise for each of G-DINA's groups in between."""
-    proportion_prior: Annotated[Shape, _MODAL, When(structure="saturated")] = 2.0
+    proportion_prior: Annotated[ModalShape, _MODAL, When(structure="saturated")] = 2.0
     """Bayes-modal EM: δ of the Dirichlet(δ, …, δ) prior on the proportions. 1 is no prior."""
 
 
