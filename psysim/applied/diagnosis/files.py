@@ -12,6 +12,7 @@ from psysim.support.ownership import OutputFolder
 NAMES = (
     *("fit.json", "persons.csv", "attributes.csv", "items.csv", "classes.csv", "item_pairs.csv"),
     *("score_probabilities.csv", "pvaf.csv", "suggested_q.csv", "diagnostics.csv", "draws.nc"),
+    "correlations.csv",
     *("items.png", "items.pdf", "prevalences.png", "prevalences.pdf"),
 )
 

@@ -104,7 +104,7 @@ def fit(
     method_choice.check_method(chosen, spec, settings)
     notes += unused_in_fit(settings, name, matrix, len(scores))
     if automatic and name != "em":
-        notes.append(method_choice.choice_note(choice, settings))
+        notes.append(method_choice.choice_note(choice, settings, matrix, len(scores)))
     tell(notes)  # before the work, which may be long
 
     result = choice.result or chosen.run(scores, spec, rng)
@@ -141,7 +141,7 @@ def fit(
         "n_persons_without_answers": len(answering) - len(scores),
         "n_persons_with_open_attributes": int(unknown.any(axis=1).sum()) if unknown.any() else 0,
         "notes": notes + tell(cautions),
-        "settings": method_choice.settings_in_use(name, settings),
+        "settings": method_choice.settings_in_use(name, settings, matrix, len(scores)),
     }
     return diagnosis
 

@@ -8,7 +8,9 @@ from psysim.cdm.em.settings import PRIORS, EmOptions
 from psysim.cdm.gibbs.settings import Sampling, sampling_for
 from psysim.cdm.inference.q_validation import check_validation
 from psysim.cdm.method import Method, Specification
+from psysim.cdm.models.qmatrix import QMatrix
 from psysim.cdm.registry import METHODS, methods_using
+from psysim.protocol.conditions import Scope, declared
 from psysim.support.errors import InputError
 
 _OF_METHODS = {*Sampling.model_fields, *EmOptions.model_fields}
@@ -42,21 +44,30 @@ def check_method(method: Method, spec: Specification, options: FitOptions) -> No
         )
 
 
-def choice_note(choice: Choice, options: FitOptions) -> str:
+def choice_note(choice: Choice, options: FitOptions, q: QMatrix, persons: int) -> str:
     """Return the note for a user who named no method, and does not get maximum likelihood."""
     method = METHODS[choice.method]
     note = f"using {method.title}, {choice.reason}."
     if method.settings is not Sampling or "structure" in options.model_fields_set:
         return note
-    prior = sampling_for(options, options).implied_settings()["prior"]
+    prior = _sampling_in_use(options, q, persons)["prior"]
     return f"{note} The population model changes with it, to the prior {prior}."
 
 
-def settings_in_use(name: str, options: FitOptions) -> dict[str, Any]:
+def settings_in_use(name: str, options: FitOptions, q: QMatrix, persons: int) -> dict[str, Any]:
     """Return the options for fit.json, without those that belong to other methods."""
     given, settings = options.model_dump(mode="json"), METHODS[name].settings
     used = {key: given[key] for key in given if key not in _OF_METHODS}
     if settings is Sampling:
-        return used | sampling_for(options, options).model_dump(mode="json")
+        return used | _sampling_in_use(options, q, persons)
     own = [key for key in EmOptions.model_fields if name == "bayes-modal" or key not in PRIORS]
     return used | {key: given[key] for key in own if settings}
+
+
+def _sampling_in_use(options: FitOptions, q: QMatrix, persons: int) -> dict[str, Any]:
+    """Return the sampler's settings that act, with the priors that the defaults came to."""
+    sampling = sampling_for(options, options)
+    implied = sampling.implied_by_test(options.model, q, persons, options.hierarchy)
+    scope = Scope.of(sampling, declared(Sampling), implied)
+    values = sampling.model_dump(mode="json") | {n: implied[n] for n in ("prior", "item_prior")}
+    return {name: value for name, value in values.items() if scope.acts(name)}

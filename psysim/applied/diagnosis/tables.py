@@ -42,6 +42,8 @@ def all_tables(
     else:
         prevalence = result.mastery.mean(axis=0)
         tables["attributes"] = {"attribute": q.attributes, "prevalence": prevalence}
+    if result.posterior and "correlation" in result.posterior.population_draws:
+        tables["correlations"] = _correlations(q, result.posterior.summary_of("correlation"))
     if absolute and result.posterior:
         tables["diagnostics"] = result.posterior.diagnostics()
     if validation:
@@ -78,7 +80,7 @@ def _attributes(
     """Return the prevalences and, where profiles are equivalent, the range that fits as well."""
     columns = {"attribute": fit.items.q.attributes, "prevalence": fit.prevalence}
     if result.posterior:
-        spread = zip(_SUFFIXES[1:], result.posterior.prevalence_summary[1:], strict=True)
+        spread = zip(_SUFFIXES[1:], result.posterior.summary_of("prevalence")[1:], strict=True)
         columns |= {f"prevalence{suffix}": values for suffix, values in spread}
     if accuracy and accuracy.attributes is not None:
         columns["accuracy"] = accuracy.attributes
@@ -90,6 +92,13 @@ def _attributes(
     if fit.trait is not None:
         columns["trait_slope"], columns["trait_intercept"] = fit.trait.T
     return columns
+
+
+def _correlations(q: QMatrix, summary: tuple[np.ndarray, ...]) -> dict[str, np.ndarray]:
+    names = np.array(q.attributes, object)
+    first, second = np.triu_indices(len(names), 1)
+    columns = zip((f"correlation{suffix}" for suffix in _SUFFIXES), summary, strict=True)
+    return {"first": names[first], "second": names[second], **dict(columns)}
 
 
 def _classes(fit: FittedModel, unknown: np.ndarray) -> dict[str, Any]:

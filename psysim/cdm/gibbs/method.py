@@ -57,7 +57,7 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
     if posterior.lists_profiles:
         summary["loglik"] = loglik(scores, posterior)
     if decision == "joint":
-        _, profile, probability = classify(scores, posterior)
+        _, profile, probability = classify(scores, posterior, decision=decision)
     else:
         profile = marginal_profiles(
             posterior.mastery, prerequisites(spec.hierarchy, spec.q.attributes)

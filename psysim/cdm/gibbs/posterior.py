@@ -98,9 +98,8 @@ class Posterior(FittedModel):
     def item_summary(self) -> Summary:
         return summarize(self.item_draws)
 
-    @property
-    def prevalence_summary(self) -> Summary:
-        return summarize(self.population_draws["prevalence"])
+    def summary_of(self, name: str) -> Summary:
+        return summarize(self.population_draws[name])
 
     def covariance(self) -> np.ndarray:
         return np.cov(np.concatenate(self.item_draws), rowvar=False)
