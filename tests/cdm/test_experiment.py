@@ -163,10 +163,10 @@ def test_the_manuals_example(tmp_path):
 
 def test_structure_chooses_the_samplers_prior():
     settings = {"method": "gibbs", "iterations": 30, "chains": 1, "examinees": 100}
-    default, dirichlet = run(**settings), run(**settings, prior="dirichlet")
+    trait, dirichlet = (run(**settings, prior=prior) for prior in ("higher-order", "dirichlet"))
     assert run(**settings, structure="saturated").equals(dirichlet)
-    assert run(**settings, structure="higher-order").equals(default)
-    assert not default.equals(dirichlet)
+    assert run(**settings, structure="higher-order").equals(trait)
+    assert not trait.equals(dirichlet)
     for clash in {"structure": "independent"}, {"structure": "saturated", "prior": "higher-order"}:
         with pytest.raises(InputError, match="does not go with the sampler's prior"):
             run(**settings, **clash)

@@ -74,7 +74,7 @@ def test_a_new_method_is_one_file_and_one_line(with_subscores):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_gives_the_same_kind_of_result(method):
-    result = cdm.diagnose(SCORES, Q, "dina", method, iterations=600, chains=1)
+    result = cdm.diagnose(SCORES, Q, "dina", method, iterations=2400, chains=1, item_prior="fixed")
     assert cdm.accuracy(PROFILES, result.profile, Q.attributes)["pmr"] > 0.95
     assert result.mastery.shape == PROFILES.shape
     assert (result.covariance is not None) == METHODS[method].fits_model

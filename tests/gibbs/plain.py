@@ -110,7 +110,7 @@ def population_prior(rng, q, sampling, hierarchy, draws):
         proportions = rng.dirichlet(np.full(len(profiles), sampling.delta), draws)
         return profiles, proportions, {"prevalence": proportions @ profiles}
     shape = draws, len(q.attributes)
-    if sampling.prior_in_use == "correlated":
+    if "trait_slope_prior" not in sampling.model_fields_set:
         thresholds, correlations = correlated_prior(rng, sampling, *shape)
         cells = orthants(thresholds, correlations)
         shown_as = supported(all_profiles(3), needs)

@@ -28,7 +28,7 @@ PRIORS = {
     "latent_mean_prior": (-0.3, 0.2),
     "latent_spread_prior": (4, 1),
 }
-CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 9000, "chains": 8}
+CORRELATED, LONG = {"prior": "correlated"}, {"iterations": 6000, "chains": 10}
 TRAIT = {"trait_slope_prior": (1, 1.2), "trait_intercept_prior": (-0.4, 1.1)}
 
 
@@ -66,7 +66,7 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
 @pytest.mark.parametrize(
     "model, settings, hierarchy",
     [
-        ("dina", {}, None),
+        ("dina", LONG, None),
         ("dina", TRAIT, None),
         ("dina", {"delta": 0.3}, None),
         ("dina", CORRELATED, "convergent"),
@@ -77,7 +77,7 @@ def enumerate_posterior(model, sampling, hierarchy, rng):
         ("dino", CORRELATED | {"iterations": 30_000}, "divergent"),
         ("dino", TRAIT | {"iterations": 30_000}, "divergent"),
         ("dino", {"delta": 1, "iterations": 15_000}, "divergent"),
-        ("gdina", {}, None),
+        ("gdina", TRAIT, None),
         ("gdina", {"delta": 1, "shrink_from": 2, "shrinkage_prior": (2, 0.3), **LONG}, None),
         ("gdina", {"delta": 0.3, "coefficient_prior": "truncated-normal"}, None),
         ("gdina", {"delta": 0.5, "coefficient_prior": "normal", **LONG}, "linear"),
@@ -128,7 +128,7 @@ def test_joint_distribution(model, settings, hierarchy):
         answers.right[:], answers.wrong[:] = right & asked, ~right & asked
 
     priors = [*population_prior(rng, q, sampling, hierarchy, 20_000)[2].values()]
-    if sampling.pools_items:
+    if sampling.item_prior == "pooled":
         priors.append(pooled_prior(rng, layout.widths, sampling, 30_000))
     else:
         priors += [step_prior(rng, model, width, sampling, 100_000) for width in layout.widths]

@@ -26,7 +26,12 @@ from psysim.support.errors import InputError
 from tests.gibbs.plain import simulate
 
 # The reference estimates are not monotone.
-UNCONSTRAINED = {"coefficient_prior": "normal", "iterations": 2400, "chains": 1}
+UNCONSTRAINED = {
+    "coefficient_prior": "normal",
+    "item_prior": "fixed",
+    "iterations": 2400,
+    "chains": 1,
+}
 
 
 def fit(scores, q, model="dina", hierarchy=None, threads=1, **settings):
@@ -55,7 +60,7 @@ def reference_probabilities(folder, layout):
     return by_group[list(zip(*keys, strict=True))].to_numpy()
 
 
-@pytest.mark.parametrize("prior", ["higher-order", "dirichlet"])
+@pytest.mark.parametrize("prior", ["correlated", "higher-order", "dirichlet"])
 @pytest.mark.parametrize(
     "name, model",
     [("dina", "dina"), ("dina_missing", "dina"), ("dino", "dino"), ("gdina", "gdina")],
@@ -232,7 +237,7 @@ def test_the_decision_rule_holds_past_twelve_attributes():
     assert (marginal.profile == (marginal.mastery > 0.5)).all()
     chances = [each.person_columns["map_probability"].mean() for each in (joint, marginal)]
     assert chances[0] > chances[1]
-    with pytest.raises(InputError, match="at most 16 attributes. Use marginal"):
+    with pytest.raises(InputError, match=r"at most 16 attributes\. Use marginal"):
         diagnose(np.zeros((5, 17)), QMatrix.of(np.eye(17)), "dina", "gibbs", decision="joint")
 
 
@@ -244,7 +249,8 @@ def test_the_decision_rule_holds_past_twelve_attributes():
         ({}, "linear", ("higher-order", "pooled")),
         ({"prior": "correlated"}, "linear", ("correlated", "pooled")),
         ({"trait_slope_prior": (0, 2.5), "guess_prior": (1, 1)}, None, ("higher-order", "fixed")),
-        ({"delta": 1, "coefficient_prior": "monotone"}, "linear", ("dirichlet", "fixed")),
+        ({"delta": 1, "slip_prior": (1, 1)}, "linear", ("dirichlet", "fixed")),
+        ({"baseline_prior": (0, 1)}, None, ("correlated", "pooled")),  # it is not DINA's
     ],
 )
 def test_a_setting_of_a_prior_selects_that_prior(settings, hierarchy, expected):

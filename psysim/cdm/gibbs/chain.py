@@ -31,7 +31,7 @@ _PROFILE_BYTES, _LEAST_PROFILE_DRAWS = 1 << 23, 16  # for the draws of everybody
 
 @dataclass(frozen=True)
 class Problem:
-    """What all chains share. `delta` is None unless the prior is Dirichlet."""
+    """What all chains share. `sampling` names both priors, and `delta` is only the Dirichlet's."""
 
     answers: PackedAnswers
     persons: int
@@ -84,14 +84,14 @@ class Chain:
         self.examinees = examinees = new_examinees(profiles, layout, rng)
         self.items = (
             GuessSlip(layout, sampling, rng)
-            if layout.has_gate and not sampling.pools_items
+            if layout.has_gate and sampling.item_prior == "fixed"
             else Probit(layout, sampling, rng, problem.persons)
         )
         links = problem.prerequisites
         self.prior: Correlated | HigherOrder | Dirichlet
         if problem.delta is not None:
             self.prior = Dirichlet(answers, examinees, profiles, links, problem.delta, rng)
-        elif sampling.prior_in_use == "higher-order":
+        elif sampling.prior == "higher-order":
             self.prior = HigherOrder(answers, examinees, links, sampling, rng)
         else:
             self.prior = Correlated(answers, examinees, problem.persons, links, sampling, rng)

@@ -36,7 +36,7 @@ class ItemPriors:
         baseline: np.ndarray,
         main_effect: np.ndarray,
     ) -> None:
-        order, self._pools = np.bitwise_count(layout.group_of), sampling.pools_items
+        order, self._pools = np.bitwise_count(layout.group_of), sampling.item_prior == "pooled"
         priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
         mean, sd = np.array([(0.0, 1.0)] * 3 if self._pools else priors)[np.minimum(order, 2)].T
         self._wide = np.flatnonzero(layout.widths >= sampling.shrinks_from(persons))

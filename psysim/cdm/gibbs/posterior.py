@@ -49,7 +49,7 @@ class Posterior(FittedModel):
         problem = chains[0].problem
         self.layout, self.convergence, self.group_sizes = problem.layout, convergence, None
         self.delta = problem.delta
-        self.prior, self.lists_profiles = problem.sampling.prior_in_use, problem.lists_profiles
+        self.prior, self.lists_profiles = problem.sampling.prior, problem.lists_profiles
         self.chains, self.iterations = len(chains), chains[0].iterations
         self.item_draws = convergence.draws[..., : self.layout.size]
         self.items = DiagnosticItems(self.layout, self.item_draws.mean(axis=(0, 1)))

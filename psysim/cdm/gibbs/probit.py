@@ -32,7 +32,7 @@ class Probit:
         self._cells = self._priors.cells
         self._cell_start = layout.offsets
         self._ordered_below = _ORDERED_BELOW[
-            "monotone" if sampling.pools_items else sampling.coefficient_prior
+            "monotone" if sampling.item_prior == "pooled" else sampling.coefficient_prior
         ]
         self._stream = new_stream(rng)
         self.probabilities = np.array([erfc(-eta / sqrt(2)) / 2 for eta in self._cells[ETA]])

@@ -64,7 +64,7 @@ def prepare(
     """Check the settings, choose the prior and pack the answers."""
     check_sampling(q, model, sampling, hierarchy, decision)
     layout, links = GroupLayout(q, model), prerequisites(hierarchy, q.attributes)
-    sampling, delta = sampling.under(links), sampling.delta_for(links)
+    sampling, delta = sampling.for_test(model, q, links), sampling.delta_for(links)
     lists_profiles = len(links) <= JOINT_LIMIT or decision == "joint"
     answers = pack_answers(scores, layout)
     return Problem(answers, len(scores), layout, links, sampling, delta, lists_profiles)

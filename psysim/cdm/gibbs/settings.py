@@ -11,7 +11,7 @@ from psysim.cdm.models.hierarchy import AllowedProfiles, Hierarchy, prerequisite
 from psysim.cdm.models.items import CdmName, GroupLayout
 from psysim.cdm.models.qmatrix import QMatrix
 from psysim.protocol import Settings
-from psysim.protocol.conditions import ACTS_WHEN_WRITTEN, When, declared
+from psysim.protocol.conditions import ACTS_WHEN_WRITTEN, When
 from psysim.support.errors import InputError
 
 PriorShape = Annotated[float, Field(ge=0.05, le=1e6)]
@@ -62,8 +62,8 @@ class Sampling(Settings):
     """Correlated prior: the least and the most examinees' worth of weight with which the
     correlations are drawn toward one common value. The data choose in between."""
     latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 0.15)
-    """Correlated prior: centre and scale of the Cauchy prior on the level around which the probits of
-    the prevalences lie."""
+    """Correlated prior: centre and scale of the Cauchy prior on the level around which the probits
+    of the prevalences lie."""
     latent_spread_prior: Annotated[GammaPrior, _CORRELATED] = (2.0, 0.1)
     """Correlated prior: shape and rate of the Gamma prior on their precision around that level."""
     delta: float | None = Field(None, ge=1e-18, le=1e6)
@@ -104,35 +104,27 @@ class Sampling(Settings):
 
     @property
     def is_dirichlet(self) -> bool:
-        return self.prior_in_use == "dirichlet"
+        return self.prior == "dirichlet" or self.delta is not None
 
-    @property
-    def prior_in_use(self) -> Prior:
-        if self.prior or self.delta:
-            return self.prior or "dirichlet"
-        return "higher-order" if self._gives_any(_TRAIT[0]) else "correlated"
+    def for_test(self, model: str, q: QMatrix, links: np.ndarray) -> Self:
+        """Return these settings with `prior` and `item_prior` filled in.
 
-    @property
-    def pools_items(self) -> bool:
-        return self.item_prior == "pooled" if self.item_prior else not self._gives_any(_FIXED[0])
-
-    def _gives_any(self, condition: When) -> bool:
-        return any(condition in declared(Sampling).get(name, ()) for name in self.model_fields_set)
-
-    def under(self, links: np.ndarray) -> Self:
-        """Return these settings with the prior that is the default under these prerequisites.
-
-        A deep or wide hierarchy already states most of the dependence. The correlated prior then
-        classifies no better than the higher-order one, and mixes more slowly.
+        A setting of a prior selects that prior. A deep or wide hierarchy states most of the
+        dependence; there the correlated prior is no better than the higher-order, and is slower.
         """
-        needed = links.sum(axis=1)
+        given, needed = self.model_fields_set, links.sum(axis=1)
         dominates = needed.max() >= 4 or np.count_nonzero(needed) > len(links) / 2
-        if dominates and self.prior is None and not self.is_dirichlet:
-            return self.model_copy(update={"prior": "higher-order"})
-        return self
-
-    def implied_settings(self) -> dict[str, Any]:
-        return {"prior": self.prior_in_use, "item_prior": "pooled" if self.pools_items else "fixed"}
+        has_trait = given & {"trait_slope_prior", "trait_intercept_prior"}
+        prior = "higher-order" if has_trait or dominates else "correlated"
+        fixed = {"guess_prior", "slip_prior"}
+        if model == "gdina":
+            fixed = {"coefficient_prior", "baseline_prior", "main_effect_prior"}
+            fixed |= {"interaction_prior"} if q.widest_step > 1 else set()
+        defaults = {
+            "prior": self.prior or ("dirichlet" if self.is_dirichlet else prior),
+            "item_prior": self.item_prior or ("fixed" if given & fixed else "pooled"),
+        }
+        return self.model_copy(update=defaults)
 
     def delta_for(self, links: np.ndarray) -> float | None:
         """Return δ under these prerequisites, or None if the prior is not Dirichlet."""
@@ -145,7 +137,10 @@ class Sampling(Settings):
     ) -> dict[str, Any]:
         """Return the defaults that depend on the data, and what the conditions ask of the data."""
         links = prerequisites(hierarchy, q.attributes)
-        return self.under(links).implied_settings() | {
+        filled = self.for_test(model, q, links)
+        return {
+            "prior": filled.prior,
+            "item_prior": filled.item_prior,
             "sampled_model": model,
             "widest_step": q.widest_step,
             "shrink_from": min(self.shrinks_from(persons), q.widest_step + 1),
@@ -154,7 +149,7 @@ class Sampling(Settings):
 
     @model_validator(mode="after")
     def _priors_make_sense(self) -> Self:
-        if self.delta is not None and not self.is_dirichlet:
+        if self.delta is not None and self.prior not in (None, "dirichlet"):
             raise ValueError(f"delta belongs to the Dirichlet prior, but prior is {self.prior}")
         if self.correlation_weight[0] >= self.correlation_weight[1]:
             raise ValueError("correlation_weight: the first number must be less than the second")
@@ -169,7 +164,7 @@ def sampling_for(sampling: Sampling, em: EmOptions) -> Sampling:
         if prior is None or sampling.prior not in (None, prior):
             raise InputError(
                 f"structure: {em.structure} does not go with the sampler's prior "
-                f"{sampling.prior_in_use}. Leave it out, or use method em."
+                f"{sampling.prior or 'correlated'}. Leave it out, or use method em."
             )
         values["prior"] = prior
     return Sampling.checked({name: values[name] for name in Sampling.model_fields.keys() & values})
