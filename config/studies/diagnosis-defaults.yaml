@@ -1,7 +1,7 @@
 title: The default estimator against known truths
 experiment: diagnosis
 seed: 2027
-replications: 5
+replications: 16
 
 settings:
   reported_accuracy: true
@@ -22,10 +22,8 @@ factors:
     3, 5000, G-DINA, weak, correlated: {q.attributes: 3, q.items: 24, examinees: 5000, model: gdina, p0: *weak0, p1: *weak1, correlation: 0.5}
     6, 5000, DINA, weak, missing: {q.attributes: 6, q.items: 30, examinees: 5000, model: dina, p0: *weak0, p1: *weak1, missing: 0.2}
     8, 5000, G-DINA, good, correlated, missing: {q.attributes: 8, q.items: 40, examinees: 5000, model: gdina, p0: *good0, p1: *good1, correlation: 0.5, missing: 0.2}
-  # Small samples vary more, so they get four times the replications, over four Q-matrices.
-  q.seed: [1, 2, 3, 4]
   estimator:
-    default: {method: auto, max_iterations: 9000}
+    default: {method: auto}
     EM: {method: em}
     Bayes-modal: {method: bayes-modal}
     Gibbs: {method: gibbs, chains: 2, iterations: 1500}
@@ -33,15 +31,6 @@ factors:
     Gibbs, Dirichlet: {method: gibbs, prior: dirichlet, chains: 2, iterations: 1500}
 
 exclude:
-  - design:
-      - 15, 300, DINA, good, correlated, missing
-      - 5, 1000, G-DINA, good
-      - 8, 1000, DINA, weak, correlated
-      - 15, 1000, G-DINA, good
-      - 3, 5000, G-DINA, weak, correlated
-      - 6, 5000, DINA, weak, missing
-      - 8, 5000, G-DINA, good, correlated, missing
-    q.seed: [2, 3, 4]
   - design: ["15, 300, DINA, good, correlated, missing", "15, 1000, G-DINA, good"]
     estimator: [EM, Bayes-modal]
 
@@ -57,9 +46,8 @@ report:
       fifth are, completely at random.
     - name: chains
       text: >-
-        To keep the study short, the default's chains stop at 9,000 iterations if they have not
-        converged, and the other samplers run two chains of 1,500. EM and Bayes-modal EM are left
-        out at 15 attributes.
+        The default's chains run until they have converged. To keep the study short, the other
+        samplers run two chains of 1,500, and EM and Bayes-modal EM are left out at 15 attributes.
   notes:
     - A design is named by its attributes, examinees, model and items.
     - The designs marked § in the tables have one Q-matrix, and the others four.
@@ -67,7 +55,6 @@ report:
   labels:
     design: Design
     estimator: Estimator
-    q.seed: Q-matrix
     pmr: PMR
     aamr: AAMR
     pmr_overstated: Reported less real PMR
@@ -80,14 +67,12 @@ report:
     - name: accuracy
       caption: Shares of whole profiles (PMR) and of attributes (AAMR) that are right.
       measures: [pmr, aamr]
-      average: q.seed
       panels: measure
       rows: design
       columns: estimator
     - name: reported
       caption: The accuracy that each estimator reports, less the one that it has.
       measures: [pmr_overstated, aamr_overstated, accuracy_given]
-      average: q.seed
       panels: measure
       rows: design
       columns: estimator
@@ -95,14 +80,12 @@ report:
       caption: How often the default finds the data ample for maximum likelihood.
       measures: chose_em
       subset: {estimator: default}
-      average: q.seed
       rows: design
   figures:
     - name: reported
       caption: The default's reported accuracy, less the one that it has.
       measures: [pmr_overstated, aamr_overstated]
       subset: {estimator: default}
-      average: q.seed
       x: design
       lines: measure
       reference: 0
@@ -112,7 +95,6 @@ report:
       measure: [pmr_overstated, aamr_overstated]
       value: 0
       margin: 0.1
-      average: q.seed
       subset:
         estimator: default
         design: ["3, 50, DINA, weak", "5, 50, G-DINA, good, correlated, missing"]
@@ -122,7 +104,6 @@ report:
       measure: [pmr_overstated, aamr_overstated]
       value: 0
       margin: 0.05
-      average: q.seed
       subset:
         estimator: default
         design:
@@ -145,5 +126,4 @@ report:
       levels: [default, EM, Bayes-modal, Gibbs, "Gibbs, higher-order", "Gibbs, Dirichlet"]
       better: higher
       margin: 0.02
-      average: q.seed
       assumptions: chains

@@ -74,7 +74,7 @@ def pooled_prior(rng, widths, sampling, draws):
 def correlated_prior(rng, sampling, draws, count):
     """Return draws of the probits of the prevalences, and of the correlation matrix."""
     weight = np.exp(rng.uniform(*np.log(sampling.correlation_weight), (draws, 1, 1)))
-    target = np.where(np.eye(count), 1, rng.uniform(0, 0.95, (draws, 1, 1)))
+    target = np.where(np.eye(count), 1, 0.95 * rng.random((draws, 1, 1)) ** 2)
     bartlett = np.tril(rng.normal(size=target.shape), -1)
     bartlett += np.eye(count) * rng.chisquare(weight + count - 1 - np.arange(count)) ** 0.5
     root = np.linalg.cholesky(np.linalg.inv(weight * target)) @ bartlett

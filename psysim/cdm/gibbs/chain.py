@@ -14,14 +14,13 @@ from psysim.cdm.gibbs.guess_slip import GuessSlip
 from psysim.cdm.gibbs.higher_order import HigherOrder
 from psysim.cdm.gibbs.likelihood import PackedAnswers, count_answers, new_examinees
 from psysim.cdm.gibbs.probit import Probit
-from psysim.cdm.gibbs.settings import Sampling
+from psysim.cdm.gibbs.settings import SMALL_SAMPLE, Sampling
 from psysim.cdm.gibbs.simultaneous import Simultaneous
 from psysim.cdm.models.hierarchy import AllowedProfiles
 from psysim.cdm.models.items import GroupLayout
 from psysim.cdm.models.profiles import unpack
 
 MOST_DRAWS = 1000  # kept from one chain: a longer one is thinned
-_PLAIN_SHARE = 1 / 8  # of an accelerated chain's iterations; the others are reflections
 _TEMPERED = 100  # the iterations over which the likelihood gets its full weight
 _FIRST_ANSWERS = 20  # at the start, an attribute's answers weigh as much as so many at most
 _POPULATION_DRAWS = 100  # those that describe the population
@@ -40,6 +39,14 @@ class Problem:
     sampling: Sampling
     delta: float | None
     lists_profiles: bool
+
+    @property
+    def plain_share(self) -> float:
+        """The share of an accelerated chain's iterations that are not reflections.
+
+        Small samples need more, since the priors' variances move only in those.
+        """
+        return 1 / 3 if self.persons < SMALL_SAMPLE else 1 / 8
 
     @cached_property
     def first_weight(self) -> float:
@@ -113,7 +120,7 @@ class Chain:
         if tempering:
             log_chance = log_chance * self.problem.first_weight**tempering
         accelerated = self.problem.sampling.accelerate and not tempering
-        reflected = accelerated and self.rng.random() > _PLAIN_SHARE
+        reflected = accelerated and self.rng.random() > self.problem.plain_share
         self.sweeper.sweep(log_chance, kept, reflected)
         count_answers(self.problem.answers, self.examinees, self._counts)
         self.items.update(self._counts, reflected)

@@ -112,16 +112,16 @@ def _factor_posterior(state: LatentNormal, common: float, weight: float) -> None
 
 @inline
 def _draw_target(state: LatentNormal) -> None:
-    """Move ρ and log n, whose priors are flat, by Metropolis steps with Σ integrated out."""
+    """Move √ρ and log n, whose priors are flat, by Metropolis steps with Σ integrated out."""
     attributes, stream, density = len(state.mean), state.stream, -inf
     for step in range(_WALK_STEPS + 1):
         common, weight = state.learnt[_COMMON], state.learnt[_WEIGHT]
         if step:
             size = 4 * 8 ** -uniform(stream) / sqrt(attributes)
-            common += size * normal(stream) * (1 - GREATEST_COMMON_CORRELATION) ** 0.5 / 2
+            common = (sqrt(common) + size * normal(stream) / 8) ** 2
             weight *= exp(size * normal(stream))
         least, most = state.priors[0]
-        if not (0 <= common <= GREATEST_COMMON_CORRELATION and least <= weight <= most):
+        if not (common <= GREATEST_COMMON_CORRELATION and least <= weight <= most):
             continue
         _factor_posterior(state, common, weight)
         freedom = weight + attributes - 1

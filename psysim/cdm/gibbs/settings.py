@@ -25,7 +25,7 @@ Iterations = Annotated[int, Field(ge=12, le=10_000_000)]
 SAMPLED_MODELS = ("dina", "dino", "gdina")
 SIMULTANEOUS_LIMIT = 16  # attributes
 MOST_CELLS = 20_000  # item parameters; their draws take 8 kB each a chain
-_SMALL_SAMPLE = 500
+SMALL_SAMPLE = 500
 
 _CORRELATED = When(prior="correlated")
 _TRAIT = When(prior="higher-order"), ACTS_WHEN_WRITTEN
@@ -58,7 +58,7 @@ class Sampling(Settings):
     prior: Prior | None = None
     """The prior on profiles. By default `correlated`; but `dirichlet` if `delta` is given, and
     `higher-order` if a prior on the trait is, or under a deep or wide hierarchy."""
-    correlation_weight: Annotated[tuple[Weight, Weight], _CORRELATED] = (5.0, 200.0)
+    correlation_weight: Annotated[tuple[Weight, Weight], _CORRELATED] = (5.0, 1000.0)
     """Correlated prior: the least and the most examinees' worth of weight with which the
     correlations are drawn toward one common value. The data choose in between."""
     latent_mean_prior: Annotated[NormalPrior, _CORRELATED] = (0.0, 0.15)
@@ -100,7 +100,7 @@ class Sampling(Settings):
     """G-DINA: shape and rate of the Gamma prior on the factor that multiplies those precisions."""
 
     def shrinks_from(self, persons: int) -> int:
-        return self.shrink_from or (3 if persons < _SMALL_SAMPLE else 4)
+        return self.shrink_from or (3 if persons < SMALL_SAMPLE else 4)
 
     @property
     def is_dirichlet(self) -> bool:
