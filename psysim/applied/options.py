@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import NonNegativeInt
 
-from psysim.cat.design import AbilityDesign
 from psysim.io.responses.options import ResponseOptions
 from psysim.irt.item_models.registry import MODELS
 from psysim.irt.settings import Estimation
@@ -42,16 +41,12 @@ class ScoreOptions(BankReading, Estimation):
     """The options of `score`."""
 
 
-class PosthocOptions(Seeded, AbilityDesign, ScoreOptions):
-    """The options of `posthoc`."""
-
-
 def parse(options: type[Options], given: Mapping[str, Any]) -> Options:
     """Check options. None means the default, choices may come in any case, and lists as text.
 
-    >>> parsed = parse(PosthocOptions, {"estimator": "MLE", "bounds": "-4,4", "content": "x=3,y=1"})
-    >>> parsed.estimator, parsed.bounds, parsed.content
-    ('mle', (-4.0, 4.0), {'x': 3.0, 'y': 1.0})
+    >>> parsed = parse(ScoreOptions, {"estimator": "MLE", "bounds": "-4,4", "columns": "a=x,b=y"})
+    >>> parsed.estimator, parsed.bounds, parsed.columns
+    ('mle', (-4.0, 4.0), {'a': 'x', 'b': 'y'})
     """
     fields = options.model_fields
     return options.checked(

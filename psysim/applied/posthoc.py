@@ -5,16 +5,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psysim.applied.idle_options import unused_in_posthoc
-from psysim.applied.options import PosthocOptions, parse
+from psysim.applied.idle_options import unused
+from psysim.applied.options import ScoreOptions, Seeded, parse
 from psysim.applied.score import read_test, scoring_notes
 from psysim.cat.ability_tests import replay
+from psysim.cat.design import USES_PRIOR, AbilityDesign
 from psysim.cat.results import REASONS
 from psysim.io.notes import listed, tell
 from psysim.io.tables.sources import Source
 from psysim.irt.bank import Bank
 from psysim.irt.estimators import FLAGS
+from psysim.protocol.conditions import Conditions, When, declared
 from psysim.protocol.keywords import with_keywords
+
+
+class PosthocOptions(Seeded, AbilityDesign, ScoreOptions):
+    """The options of `posthoc`."""
+
+
+# A replay shows every interim estimate, measures no coverage, and knows no true population.
+_POSTHOC: Conditions = {
+    **declared(PosthocOptions),
+    **{name: [USES_PRIOR | When(exposure="sympson-hetter")] for name in ("prior_mean", "prior_sd")},
+    "interim_estimator": [],
+    "confidence": [When(stop_classification="interval")],
+}
+
+
+def unused_in_posthoc(options: PosthocOptions) -> list[str]:
+    return unused("not used", options, _POSTHOC, {})
 
 
 @with_keywords(PosthocOptions)

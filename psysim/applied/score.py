@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psysim.applied.idle_options import unused_in_score
+from psysim.applied.idle_options import unused
 from psysim.applied.options import BankReading, ScoreOptions, parse
 from psysim.io.banks.reader import read_bank
 from psysim.io.notes import listed, tell
@@ -14,6 +14,7 @@ from psysim.io.responses.reader import Responses
 from psysim.io.tables.sources import Source
 from psysim.irt.bank import Bank
 from psysim.irt.estimators import FLAGS, estimate_abilities
+from psysim.protocol.conditions import declared
 from psysim.protocol.keywords import with_keywords
 from psysim.support.errors import InputError
 
@@ -58,6 +59,10 @@ def score(
     result = pd.DataFrame(columns, copy=False)
     result.attrs["notes"] = tell([*scoring_notes(items, answers, flag), *unused_in_score(settings)])
     return result
+
+
+def unused_in_score(options: ScoreOptions) -> list[str]:
+    return unused("not used", options, declared(ScoreOptions), {})
 
 
 def read_test(

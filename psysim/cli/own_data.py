@@ -88,7 +88,7 @@ def score(responses: ResponsesFile, bank: BankFile, out: OutFile, **options: Any
     print(f"Scored {result['theta'].count():,} of {len(result):,} persons: {out}")
 
 
-@_command("psysim.applied.options:PosthocOptions")
+@_command("psysim.applied.posthoc:PosthocOptions")
 def posthoc(responses: ResponsesFile, bank: BankFile, out: OutFile, **options: Any) -> None:
     """Replay adaptive tests on recorded answers."""
     _check_file(out, responses, bank)

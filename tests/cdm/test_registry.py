@@ -41,7 +41,7 @@ def with_subscores(monkeypatch):
     monkeypatch.setitem(METHODS, "subscores", SUBSCORES)
     for name in (
         "applied.diagnosis.options",
-        "applied.idle_options",
+        "applied.diagnosis.method_choice",
         "applied.diagnosis.fitting",
         "experiments.diagnosis.classifier",
         "experiments.diagnosis.experiment",

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from psysim import irt
+from psysim.cat.ability_tests import run_tests
+from psysim.cat.design import AbilityDesign
 from psysim.cat.examinees import Simulated
 from psysim.irt.bank import InvalidItem
 from psysim.numerics.hashing import draw_key
@@ -31,7 +33,8 @@ def test_simulated_answers_are_those_of_a_study_and_recover_the_abilities():
     ability = irt.draw_abilities(1, 400)
     scores = irt.draw_scores(2, bank, ability)
     in_a_study = Simulated(bank, ability, draw_key(np.random.default_rng(2)))
-    np.testing.assert_array_equal(scores, in_a_study.all_scores())
+    tests = run_tests(bank, in_a_study, AbilityDesign(max_items=20), np.random.default_rng(0))
+    np.testing.assert_array_equal(np.take_along_axis(scores, tests.items, 1), tests.scores)
     theta, se, _ = irt.estimate(bank, scores)
     assert np.std((theta - ability) / se) == pytest.approx(1, abs=0.1)
 

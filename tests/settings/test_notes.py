@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from psysim.applied.diagnosis.method_choice import unused_in_fit
 from psysim.applied.diagnosis.options import FitOptions
-from psysim.applied.idle_options import unused_in_fit, unused_in_posthoc, unused_in_score
-from psysim.applied.options import PosthocOptions, ScoreOptions, parse
+from psysim.applied.options import ScoreOptions, parse
+from psysim.applied.posthoc import PosthocOptions, unused_in_posthoc
+from psysim.applied.score import unused_in_score
 from psysim.cdm.models.qmatrix import QMatrix
 
 

@@ -11,7 +11,6 @@ from psysim.applied.diagnosis import method_choice
 from psysim.applied.diagnosis.options import FitOptions
 from psysim.applied.diagnosis.result import NOT_CONVERGED, Diagnosis
 from psysim.applied.diagnosis.tables import all_tables
-from psysim.applied.idle_options import unused_in_fit
 from psysim.applied.options import parse
 from psysim.cdm.choice import Choice, choose_method
 from psysim.cdm.decision import decision_for
@@ -102,7 +101,7 @@ def fit(
     choice = choose_method(scores, spec, rng) if automatic else Choice(settings.method, "as asked")
     name, chosen = choice.method, METHODS[choice.method]
     method_choice.check_method(chosen, spec, settings)
-    notes += unused_in_fit(settings, name, matrix, len(scores))
+    notes += method_choice.unused_in_fit(settings, name, matrix, len(scores))
     if automatic and name != "em":
         notes.append(method_choice.choice_note(choice, settings, matrix, len(scores)))
     tell(notes)  # before the work, which may be long

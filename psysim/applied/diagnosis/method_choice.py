@@ -3,17 +3,29 @@
 from typing import Any
 
 from psysim.applied.diagnosis.options import FitOptions
+from psysim.applied.idle_options import unused
 from psysim.cdm.choice import Choice
 from psysim.cdm.em.settings import PRIORS, EmOptions
 from psysim.cdm.gibbs.settings import Sampling, sampling_for
 from psysim.cdm.inference.q_validation import check_validation
 from psysim.cdm.method import Method, Specification
 from psysim.cdm.models.qmatrix import QMatrix
-from psysim.cdm.registry import METHODS, methods_using
-from psysim.protocol.conditions import Scope, declared
+from psysim.cdm.registry import METHODS, fits_by_em, methods_using
+from psysim.protocol.conditions import Conditions, Scope, When, declared
 from psysim.support.errors import InputError
 
 _OF_METHODS = {*Sampling.model_fields, *EmOptions.model_fields}
+_SAMPLES = When(method=methods_using(Sampling))
+_FIT: Conditions = {
+    **declared(FitOptions),
+    **{name: its or [fits_by_em()] for name, its in declared(EmOptions).items()},
+    **{name: [_SAMPLES, *its] for name, its in declared(Sampling).items()},
+    **{name: [fits_by_em() | _SAMPLES] for name in ("structure", "monotone")},
+    "model": [When(method=methods_using(EmOptions, Sampling)) | When(model=("dina", "dino"))],
+    "decision": [When(method=methods_using(EmOptions, Sampling))],
+    "scoring": [When("a Q-matrix with steps", has_steps=True)],
+    "pvaf": [When(validate_q=True)],
+}
 
 
 def check_options(spec: Specification, options: FitOptions) -> None:
@@ -42,6 +54,13 @@ def check_method(method: Method, spec: Specification, options: FitOptions) -> No
         raise InputError(
             f"monotone does not go with coefficient_prior {options.coefficient_prior}."
         )
+
+
+def unused_in_fit(options: FitOptions, method: str, q: QMatrix, persons: int) -> list[str]:
+    sampling = sampling_for(options, options) if METHODS[method].settings is Sampling else options
+    implied = sampling.implied_by_test(options.model, q, persons, options.hierarchy)
+    implied |= {"method": method, "has_steps": q.has_steps, "em_model": options.model}
+    return unused(f"not used by {METHODS[method].title}", options, _FIT, implied)
 
 
 def choice_note(choice: Choice, options: FitOptions, q: QMatrix, persons: int) -> str:
