@@ -11,6 +11,7 @@ factors:
   design:
     3, 50, DINA, weak: {q.attributes: 3, q.items: 15, examinees: 50, model: dina, p0: &weak0 [0.2, 0.4], p1: &weak1 [0.6, 0.8]}
     5, 50, G-DINA, good, correlated, missing: {q.attributes: 5, q.items: 30, examinees: 50, model: gdina, p0: &good0 [0.05, 0.2], p1: &good1 [0.8, 0.95], correlation: 0.5, missing: 0.2}
+    4, 100, G-DINA, weak: {q.attributes: 4, q.items: 20, examinees: 100, model: gdina, p0: *weak0, p1: *weak1}
     4, 100, G-DINA, weak, correlated: {q.attributes: 4, q.items: 20, examinees: 100, model: gdina, p0: *weak0, p1: *weak1, correlation: 0.5}
     8, 100, DINA, good: {q.attributes: 8, q.items: 40, examinees: 100, model: dina, p0: *good0, p1: *good1}
     6, 300, G-DINA, weak, missing: {q.attributes: 6, q.items: 30, examinees: 300, model: gdina, p0: *weak0, p1: *weak1, missing: 0.2}
@@ -107,6 +108,7 @@ report:
       subset:
         estimator: default
         design:
+          - 4, 100, G-DINA, weak
           - 4, 100, G-DINA, weak, correlated
           - 8, 100, DINA, good
           - 6, 300, G-DINA, weak, missing

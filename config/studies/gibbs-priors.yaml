@@ -59,6 +59,9 @@ report:
       Four chains run until they have converged, or to 81,000 iterations. Under the Dirichlet prior
       (δ = 0.01), which mixes far more slowly, they stop at 16,000, and no claim rests on it.
   notes:
+    - >-
+      Where one trait cannot describe the population, the higher-order chains settle in different
+      modes and do not converge. Those results are marked: they are what a user of that prior gets.
     - The higher-order arm has fixed priors on the items. The other two samplers pool the items.
   labels:
     model: Model

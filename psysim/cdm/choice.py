@@ -1,5 +1,6 @@
 """The default estimator: maximum likelihood where the data are ample, and else one with priors."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from psysim.cdm.em import count_parameters, count_persons
 from psysim.cdm.em.method import EM
 from psysim.cdm.em.sample_size import persons_needed, reliability
-from psysim.cdm.em.settings import EM_MAX_ATTRIBUTES, EmOptions
+from psysim.cdm.em.settings import EM_MAX_ATTRIBUTES, SAME_MAXIMUM, EmOptions
 from psysim.cdm.gibbs.settings import MOST_CELLS, SAMPLED_MODELS, Sampling
 from psysim.cdm.method import MethodResult, Specification
 from psysim.cdm.models.hierarchy import AllowedProfiles, prerequisites
@@ -22,6 +23,7 @@ _SHARED = ("structure", "monotone")  # EM's options that the sampler honours too
 class Choice(NamedTuple):
     method: str
     reason: str
+    spec: Specification  # as the method is to be given it
     result: MethodResult | None = None  # if the method has been run in order to choose
 
 
@@ -33,7 +35,7 @@ def choose_method(scores: np.ndarray, spec: Specification, rng: np.random.Genera
     """
     sparse, why = _for_sparse_data(spec)
     if obstacle := _obstacle_to_em(spec):
-        return Choice(sparse, f"since {obstacle}{why}")
+        return _with_priors(sparse, f"since {obstacle}{why}", spec)
     persons, attributes = count_persons(scores), len(spec.q.attributes)
     parameters = count_parameters(spec.q, spec.model, spec.em, spec.hierarchy)
     needed, result = persons_needed(parameters, attributes), None
@@ -44,10 +46,21 @@ def choose_method(scores: np.ndarray, spec: Specification, rng: np.random.Genera
         needed = persons_needed(parameters, attributes, explained)
         size += f", at an attribute reliability of {explained:.2f},"
     demand = f"for maximum likelihood ({size} need at least {needed:,})"
-    if persons >= needed:
-        return Choice("em", f"since {persons:,} persons are ample {demand}", result)
+    reason = f"since {persons:,} person{'s are' if persons > 1 else ' is'} too few {demand}"
+    if result and persons >= needed:
+        # As when everybody has some attribute: EM then splits the persons by mere noise.
+        if spec.em.starts or np.ptp(result.summary["loglik_of_each_start"]) < SAME_MAXIMUM:
+            return Choice("em", f"since {persons:,} persons are ample {demand}", spec, result)
+        reason = "since the likelihood has several maxima"
     rng.bit_generator.state = state
-    return Choice(sparse, f"since {persons:,} persons are too few {demand}{why}")
+    return _with_priors(sparse, reason + why, spec)
+
+
+def _with_priors(method: str, reason: str, spec: Specification) -> Choice:
+    """Sparse data cannot bear a free proportion for each profile, whichever the method."""
+    if method == "bayes-modal" and "structure" not in spec.em.model_fields_set:
+        spec = replace(spec, em=spec.em.model_copy(update={"structure": "higher-order"}))
+    return Choice(method, reason, spec)
 
 
 def possible_methods(spec: Specification) -> tuple[str, ...]:

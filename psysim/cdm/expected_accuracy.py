@@ -118,6 +118,6 @@ def _optimism(
 def _not_given(reason: str) -> ExpectedAccuracy:
     note = (
         f"no accuracy is given, since {reason}, which cannot be corrected well. The persons' own "
-        "probabilities are too certain as well. Methods gibbs and bayes-modal give an accuracy."
+        "probabilities are too certain as well. The default method gives an accuracy."
     )
     return ExpectedAccuracy(None, None, note)

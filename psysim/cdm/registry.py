@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from psysim.cdm.choice import choose_method
+from psysim.cdm.choice import Choice, choose_method
 from psysim.cdm.decision import Decision
 from psysim.cdm.distances import distance_method
 from psysim.cdm.em.method import BAYES_MODAL, EM
@@ -106,10 +106,17 @@ def diagnose(
 
 def run_method(
     method: str, scores: np.ndarray, spec: Specification, rng: np.random.Generator
-) -> tuple[str, MethodResult]:
-    """Check and run a method, or the one that `auto` chooses. Return its name and its result."""
-    result = None
-    if method == "auto":
-        method, _, result = choose_method(scores, spec, rng)
-    METHODS[method].check(spec)
-    return method, result or METHODS[method].run(scores, spec, rng)
+) -> tuple[Choice, MethodResult]:
+    """Check and run a method, or the one that `auto` chooses."""
+    choice = choice_of(method, scores, spec, rng)
+    chosen = METHODS[choice.method]
+    chosen.check(choice.spec)
+    return choice, choice.result or chosen.run(scores, choice.spec, rng)
+
+
+def choice_of(
+    method: str, scores: np.ndarray, spec: Specification, rng: np.random.Generator
+) -> Choice:
+    return (
+        choose_method(scores, spec, rng) if method == "auto" else Choice(method, "as asked", spec)
+    )

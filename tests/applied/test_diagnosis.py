@@ -189,7 +189,7 @@ def test_many_attributes_go_to_the_sampler_which_says_so(fit_command, tmp_path):
     answers, profiles = dina_answers(needs, 300)
     status, said = fit_command(answers, needs, "--model", "dina", "--iterations", 90, "--chains", 2)
     out = tmp_path / "out"
-    assert status == 0 and "Method: gibbs" in said and "population model changes" in said
+    assert status == 0 and "Method: gibbs" in said and "population is `correlated`" in said
     mastery = read_text(out / "persons.csv").iloc[:, 1:21]
     assert ((mastery > 0.5) == profiles).to_numpy().mean() > 0.94
     assert not (out / "classes.csv").exists()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import psysim
 from psysim import cat, cdm
 from psysim.cdm.choice import choose_method
 from psysim.cdm.em.settings import EmOptions
@@ -39,6 +40,34 @@ def test_the_choice_follows_from_what_the_data_can_bear(truth, em, method):
     model, hierarchy = data.settings.model, data.settings.hierarchy
     spec = Specification(data.q, model, "sequential", hierarchy, EmOptions(**em), Sampling(), False)
     assert choose_method(data.scores, spec, np.random.default_rng(0)).method == method
+
+
+def test_an_attribute_that_everybody_has_is_not_made_up_from_noise():
+    rng = np.random.default_rng(3)
+    q = cdm.draw_q(rng, attributes=3, items=18, structure="identifiable")
+    profiles = rng.random((3000, 3)) < [1, 0.5, 0.5]
+    scores = cdm.draw_items(rng, q, "gdina", 0.15, 0.85).draw(rng, profiles)
+    result = psysim.fit(scores, q.needs * 1, iterations=1500, chains=1)
+    assert result.summary["method_reason"] == "since the likelihood has several maxima"
+    assert (result["A1"] > 0.5).mean() > 0.98
+
+
+def test_the_default_for_a_sparse_additive_model_keeps_the_prevalences():
+    truth = {"q": {"attributes": 8}, "examinees": 200, "correlation": 0.6, "prevalence": 0.8}
+    data = twins.simulate(model="acdm", **GOOD | truth)
+    result = psysim.fit(data.scores, data.q.needs * 1, "acdm")
+    assert result.summary["population"] == result.summary["settings"]["structure"] == "higher-order"
+    assert result.tables["attributes"]["prevalence"].mean() == pytest.approx(0.8, abs=0.06)
+
+
+def test_pooling_hides_neither_a_useless_item_nor_a_miskeyed_one():
+    data = twins.simulate(model="dina", q={"attributes": 3}, examinees=150, p0=0.1, p1=0.9)
+    scores = data.scores.copy()
+    scores[:, 4], scores[:, 5] = np.random.default_rng(0).random(150) < 0.5, 1 - scores[:, 5]
+    result = psysim.fit(scores, data.q.needs * 1, "dina", "gibbs", iterations=1500, chains=1)
+    useless = result.tables["items"].iloc[4]
+    assert useless["guess_upper"] + useless["slip_upper"] > 1
+    assert sum("worse than others on 1 item (6)" in note for note in result.summary["notes"]) == 1
 
 
 def test_a_rejected_trial_fit_leaves_the_sampler_its_random_numbers():

@@ -6,7 +6,7 @@ from scipy.special import comb, expit, ndtr, ndtri
 from psysim.cdm.data.populations import Population, draw_profiles
 from psysim.cdm.data.random_items import draw_probabilities
 from psysim.cdm.data.random_q import DrawnQ, draw_q
-from psysim.cdm.gibbs.item_priors import POOL_MEANS
+from psysim.cdm.gibbs.item_priors import POOL_FREEDOM, POOL_MEANS
 from psysim.cdm.models.hierarchy import allowed_profiles, prerequisites, ready, supported
 from psysim.cdm.models.items import DiagnosticItems, GroupLayout
 from psysim.cdm.models.profiles import all_profiles
@@ -22,6 +22,15 @@ def simulate(seed, model="dina", persons=500, correlation=0.5, hierarchy=None, *
     return items, profiles, items.draw(rng, profiles)
 
 
+def shrinkage(rng, order, sampling, draws):
+    """Return draws × coefficients of the factors on their SDs."""
+    if (width := order.max()) < sampling.shrinks_from(persons=3):
+        return np.ones((draws, len(order)))
+    shape, rate = sampling.shrinkage_prior
+    factors = rng.gamma(shape, 1 / rate, (draws, 2))[:, (order > 1).astype(int)]
+    return 1 / comb(width, order) / np.where((order > 0) & (order < width), factors, 1) ** 0.5
+
+
 def step_prior(rng, model, width, sampling, tries):
     """Return draws × groups from one step's prior, by throwing away what breaks its constraint."""
     if model != "gdina":
@@ -31,10 +40,7 @@ def step_prior(rng, model, width, sampling, tries):
     order, within = groups.sum(1), (groups[:, None] <= groups).all(2)
     priors = [sampling.baseline_prior, sampling.main_effect_prior, sampling.interaction_prior]
     mean, sd = np.array(priors)[np.minimum(order, 2)].T
-    if width >= sampling.shrinks_from(persons=3):
-        shape, rate = sampling.shrinkage_prior
-        factors = rng.gamma(shape, 1 / rate, (tries, 2))[:, (order > 1).astype(int)]
-        sd = sd / comb(width, order) / np.where((order > 0) & (order < width), factors, 1) ** 0.5
+    sd = sd * shrinkage(rng, order, sampling, tries)
     coefficients = rng.normal(mean, sd, (tries, len(groups)))
     eta = coefficients @ within
     if sampling.coefficient_prior == "monotone":
@@ -46,13 +52,12 @@ def step_prior(rng, model, width, sampling, tries):
 
 
 def pooled_prior(rng, widths, sampling, draws):
-    """Return draws × groups from the pooled prior on all steps, none of them shrunk."""
+    """Return draws × groups from the pooled prior on all steps."""
     shape, rate = sampling.item_spread_prior
+    scales = rng.chisquare(POOL_FREEDOM, (draws, len(widths))) / POOL_FREEDOM
     low, high = (
         rng.normal(
-            rng.normal(*mean, (draws, 1)),
-            rng.gamma(shape, 1 / rate, (draws, 1)) ** -0.5,
-            (draws, len(widths)),
+            rng.normal(*mean, (draws, 1)), (scales * rng.gamma(shape, 1 / rate, (draws, 1))) ** -0.5
         )
         for mean in POOL_MEANS
     )
@@ -62,7 +67,8 @@ def pooled_prior(rng, widths, sampling, draws):
         groups = all_profiles(width)
         within = (groups[:, None] <= groups).all(2)
         effects = rng.normal(size=(40 * draws, len(groups))) * groups.any(1)
-        eta, (smaller, larger) = effects @ within, np.nonzero(within)
+        sd = shrinkage(rng, groups.sum(1), sampling, len(effects))
+        eta, (smaller, larger) = (effects * sd) @ within, np.nonzero(within)
         rising = (eta[:, smaller] <= eta[:, larger]).all(1)
         # Normal effects have the density |λ|^−d on a rise of 1, and the prior has |λ|^(1 − d).
         weights = np.linalg.norm(effects[rising], axis=1) / eta[rising, -1]
@@ -74,7 +80,8 @@ def pooled_prior(rng, widths, sampling, draws):
 def correlated_prior(rng, sampling, draws, count):
     """Return draws of the probits of the prevalences, and of the correlation matrix."""
     weight = np.exp(rng.uniform(*np.log(sampling.correlation_weight), (draws, 1, 1)))
-    target = np.where(np.eye(count), 1, 0.95 * rng.random((draws, 1, 1)) ** 2)
+    roots = rng.uniform(-((count - 1) ** -0.5), 1, (draws, 1, 1))
+    target = np.where(np.eye(count), 1, 0.95 * roots * abs(roots))
     bartlett = np.tril(rng.normal(size=target.shape), -1)
     bartlett += np.eye(count) * rng.chisquare(weight + count - 1 - np.arange(count)) ** 0.5
     root = np.linalg.cholesky(np.linalg.inv(weight * target)) @ bartlett

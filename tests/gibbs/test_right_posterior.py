@@ -102,7 +102,7 @@ def test_both_samplers_match_enumeration(model, settings, hierarchy):
         ("dina", {}, None),
         ("gdina", CORRELATED, ((3, 1), (3, 2))),
         ("dino", {"item_prior": "pooled", "delta": 2}, None),
-        ("gdina", {"item_prior": "pooled", "delta": 2, "shrink_from": 13}, None),
+        ("gdina", {"item_prior": "pooled", "delta": 2, "shrinkage_prior": (4, 1)}, None),
         ("dina", TRAIT, ((3, 1), (3, 2))),
         ("gdina", {"delta": 0.8, "shrink_from": 3, "shrinkage_prior": (1, 0.1)}, None),
         ("gdina", TRAIT | {"sampler": "simultaneous"}, None),

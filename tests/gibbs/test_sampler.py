@@ -218,6 +218,13 @@ def test_a_tail_that_mixes_badly_is_not_called_converged():
     assert not Convergence(draws, 1500).converged
 
 
+def test_long_chains_that_disagree_are_not_told_to_go_on():
+    draws = np.random.default_rng(5).normal(size=(4, 1000, 2))
+    draws[0] += 5
+    assert "Ask for more iterations" in Convergence(draws, 1500).sentence
+    assert "unlikely to help" in Convergence(draws, 81_000).sentence
+
+
 @pytest.mark.parametrize("model", ["dina", "dino", "gdina"])
 def test_the_probability_of_a_profile_counts_its_look_alikes(model):
     q, rng = QMatrix.of([[1, 0, 0], [1, 1, 0], [1, 1, 1]] * 5), np.random.default_rng(15)

@@ -12,18 +12,17 @@ from psysim.applied.diagnosis.options import FitOptions
 from psysim.applied.diagnosis.result import NOT_CONVERGED, Diagnosis
 from psysim.applied.diagnosis.tables import all_tables
 from psysim.applied.options import parse
-from psysim.cdm.choice import Choice, choose_method
 from psysim.cdm.decision import decision_for
 from psysim.cdm.em import fit_em
 from psysim.cdm.expected_accuracy import ExpectedAccuracy, expected_accuracy
-from psysim.cdm.inference.absolute_fit import AbsoluteFit, absolute_fit
+from psysim.cdm.inference.absolute_fit import AbsoluteFit, absolute_fit, reversed_items
 from psysim.cdm.inference.identification import open_attributes
 from psysim.cdm.inference.q_validation import Validation, validate_q
 from psysim.cdm.method import MethodResult, Specification
 from psysim.cdm.models.hierarchy import prerequisites
 from psysim.cdm.models.profiles import labels
 from psysim.cdm.models.qmatrix import QMatrix
-from psysim.cdm.registry import METHODS, methods_using
+from psysim.cdm.registry import METHODS, choice_of, methods_using
 from psysim.io.notes import listed, tell
 from psysim.io.qmatrices import read_q
 from psysim.io.responses.reader import Responses
@@ -97,17 +96,21 @@ def fit(
         interactive=True,
     )
     method_choice.check_options(spec, settings)
-    automatic = settings.method == "auto"
-    choice = choose_method(scores, spec, rng) if automatic else Choice(settings.method, "as asked")
-    name, chosen = choice.method, METHODS[choice.method]
+    choice = choice_of(settings.method, scores, spec, rng)
+    name, chosen, spec = choice.method, METHODS[choice.method], choice.spec
     method_choice.check_method(chosen, spec, settings)
     notes += method_choice.unused_in_fit(settings, name, matrix, len(scores))
-    if automatic and name != "em":
+    if settings.method == "auto" and name != "em":
         notes.append(method_choice.choice_note(choice, settings, matrix, len(scores)))
     tell(notes)  # before the work, which may be long
 
     result = choice.result or chosen.run(scores, spec, rng)
     fitted, cautions = result.parameters, _cautions(result)
+    if result.posterior and (reversed_ := reversed_items(scores, matrix, result.mastery)).any():
+        cautions.append(
+            f"masters do worse than others on {listed(np.array(matrix.items)[reversed_], 'item')}, "
+            "which the sampler's estimates cannot show. Check the key and the Q-matrix."
+        )
     absolute = absolute_fit(scores, fitted) if fitted and statistics else None
     validation = None
     if settings.validate_q:  # PVAF rests on a G-DINA fit, whichever method gave the profiles
@@ -140,7 +143,7 @@ def fit(
         "n_persons_without_answers": len(answering) - len(scores),
         "n_persons_with_open_attributes": int(unknown.any(axis=1).sum()) if unknown.any() else 0,
         "notes": notes + tell(cautions),
-        "settings": method_choice.settings_in_use(name, settings, matrix, len(scores)),
+        "settings": method_choice.settings_in_use(choice, settings, matrix, len(scores)),
     }
     return diagnosis
 

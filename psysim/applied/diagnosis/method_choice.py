@@ -65,17 +65,18 @@ def unused_in_fit(options: FitOptions, method: str, q: QMatrix, persons: int) ->
 
 def choice_note(choice: Choice, options: FitOptions, q: QMatrix, persons: int) -> str:
     """Return the note for a user who named no method, and does not get maximum likelihood."""
-    method = METHODS[choice.method]
-    note = f"using {method.title}, {choice.reason}."
-    if method.settings is not Sampling or "structure" in options.model_fields_set:
-        return note
-    prior = _sampling_in_use(options, q, persons)["prior"]
-    return f"{note} The population model changes with it, to the prior {prior}."
+    method, population = METHODS[choice.method], choice.spec.em.structure
+    if method.settings is Sampling:
+        population = _sampling_in_use(options, q, persons)["prior"]
+    return f"using {method.title}, {choice.reason}. Its model of the population is `{population}`."
 
 
-def settings_in_use(name: str, options: FitOptions, q: QMatrix, persons: int) -> dict[str, Any]:
+def settings_in_use(
+    choice: Choice, options: FitOptions, q: QMatrix, persons: int
+) -> dict[str, Any]:
     """Return the options for fit.json, without those that belong to other methods."""
-    given, settings = options.model_dump(mode="json"), METHODS[name].settings
+    name, settings = choice.method, METHODS[choice.method].settings
+    given = options.model_dump(mode="json") | {"structure": choice.spec.em.structure}
     used = {key: given[key] for key in given if key not in _OF_METHODS}
     if settings is Sampling:
         return used | _sampling_in_use(options, q, persons)

@@ -59,8 +59,9 @@ def fit_em(
     if not persons:
         raise InputError("There is no answer to fit a model to.")
     layout = GroupLayout(q, model)
-    prior = prior_counts(layout, options) if modal else None
-    likelihood = Likelihood(scores, layout, prerequisites(hierarchy, q.attributes), options, prior)
+    needs = prerequisites(hierarchy, q.attributes)
+    prior = prior_counts(layout, options, len(allowed_profiles(needs)), persons) if modal else None
+    likelihood = Likelihood(scores, layout, needs, options, prior)
     search = Search(likelihood, options, rng or np.random.default_rng(0))
     best = search.run()
 

@@ -19,7 +19,7 @@ from psysim.cdm.models.posterior import Parameters, posteriors
 from psysim.cdm.models.qmatrix import step_outcomes
 
 _STEP_LENGTHS = 0.7, 1.0  # of the M-step; a whole first step can overshoot
-_MOST_FICTITIOUS_PERSONS = 256  # more would hold the population to the uniform one
+_MOST_FICTITIOUS_PERSONS = 32  # more would hold the population to the uniform one
 
 
 def plausible_parameters(
@@ -35,9 +35,9 @@ def plausible_parameters(
     assert fit.prior
     has_prior = np.isin(layout.mastered_share, (0, 1)) | (layout.model not in LINKS)
     shapes = fit.prior.passes + has_prior, fit.prior.failures + has_prior
-    delta = min(fit.prior.persons + 1, _MOST_FICTITIOUS_PERSONS / classes)
+    delta = fit.prior.persons + min(1, _MOST_FICTITIOUS_PERSONS / classes)
     if options.structure != "saturated":
-        delta = 1 / classes
+        delta = fit.prior.persons + 1 / classes
     outcomes = step_outcomes(fit.scores, layout.q)
     position = model.position(fit.items.probability, fit.proportions)
     current: Parameters = fit

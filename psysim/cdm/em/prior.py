@@ -7,6 +7,8 @@ import numpy as np
 from psysim.cdm.em.settings import EmOptions
 from psysim.cdm.models.items import GroupLayout
 
+_FICTITIOUS_PERSONS = 16  # at most by default: more would pull the prevalences toward 0.5
+
 
 class PriorCounts(NamedTuple):
     """Each shape of the prior less 1: Beta(a, b) has its mode at (a − 1) / (a + b − 2)."""
@@ -16,7 +18,9 @@ class PriorCounts(NamedTuple):
     persons: float  # in each class
 
 
-def prior_counts(layout: GroupLayout, options: EmOptions) -> PriorCounts:
+def prior_counts(
+    layout: GroupLayout, options: EmOptions, classes: int, persons: int
+) -> PriorCounts:
     """Return the priors of Bayes-modal EM.
 
     The groups in between get one under G-DINA only: an additive model has no parameter for them.
@@ -25,5 +29,7 @@ def prior_counts(layout: GroupLayout, options: EmOptions) -> PriorCounts:
         options.partial_prior if layout.model == "gdina" else (1.0, 1.0), (layout.size, 1)
     )
     shapes[layout.offsets[:-1]], shapes[layout.offsets[1:] - 1] = options.p0_prior, options.p1_prior
-    persons = options.proportion_prior - 1 if options.structure == "saturated" else 0.0
-    return PriorCounts(shapes[:, 0] - 1, shapes[:, 1] - 1, persons)
+    delta = (
+        options.proportion_prior or 1 + min(classes, _FICTITIOUS_PERSONS, persons / 10) / classes
+    )
+    return PriorCounts(shapes[:, 0] - 1, shapes[:, 1] - 1, delta - 1)

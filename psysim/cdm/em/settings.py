@@ -12,6 +12,7 @@ from psysim.support.errors import InputError
 
 EM_MAX_ATTRIBUTES = 16
 MAX_MONOTONE_WIDTH = 8
+SAME_MAXIMUM = 0.05  # in log-likelihood
 
 Structure = Literal["saturated", "higher-order", "independent"]
 ModalShape = Annotated[float, Field(ge=1, le=1e6)]  # below 1, the posterior has no mode
@@ -52,8 +53,10 @@ class EmOptions(Settings):
         2.0,
     )
     """Bayes-modal EM: likewise for each of G-DINA's groups in between."""
-    proportion_prior: Annotated[ModalShape, _MODAL, When(structure="saturated")] = 2.0
-    """Bayes-modal EM: δ of the Dirichlet(δ, …, δ) prior on the proportions. 1 is no prior."""
+    proportion_prior: Annotated[ModalShape | None, _MODAL] = None
+    """Bayes-modal EM: δ of the Dirichlet(δ, …, δ) prior on the proportions, which adds δ − 1
+    fictitious persons to each profile. By default 2, but so that they are at most 16 in all, and
+    at most a tenth as many as the real ones."""
 
 
 PRIORS = [name for name, its in declared(EmOptions).items() if _MODAL in its]

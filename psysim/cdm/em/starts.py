@@ -14,11 +14,9 @@ import numpy as np
 from psysim.cdm.data.random_items import between, draw_probabilities
 from psysim.cdm.em.acceleration import Iterate, Optimum, maximise
 from psysim.cdm.em.likelihood import Likelihood
-from psysim.cdm.em.settings import EmOptions
+from psysim.cdm.em.settings import SAME_MAXIMUM, EmOptions
 from psysim.cdm.models.items import on_bound
 from psysim.cdm.models.profiles import pack
-
-_SAME_MAXIMUM = 0.05  # in log-likelihood
 
 _ROUGHLY, _CLOSELY = 0.3, 0.005  # tolerances: of a smoothed fit, and for comparing starts
 _SMALL_SAMPLE, _AMPLE_A_CLASS = 500, 16  # persons
@@ -95,7 +93,7 @@ class Search:
         return min(max(1 + ceil(extra), 1), _MOST_AGREEING)
 
     def _at_best(self) -> np.ndarray:
-        return np.array(self.logliks) > max(self.logliks) - _SAME_MAXIMUM
+        return np.array(self.logliks) > max(self.logliks) - SAME_MAXIMUM
 
     def _has_searched_enough(self, wanted: int) -> bool:
         likelihood, at_best, tried = self._likelihood, self._at_best(), len(self.logliks)

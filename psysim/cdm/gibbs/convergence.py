@@ -11,6 +11,7 @@ from arviz_stats.base import array_stats
 RHAT_LIMIT = 1.01
 LEAST_ESS = 400
 _SUSPECTS = 6
+_LONG = 20_000  # iterations
 
 
 def _by_parameter(statistic: Callable[..., Any], draws: np.ndarray, **options: Any) -> np.ndarray:
@@ -72,6 +73,11 @@ class Convergence:
         return self.rhat <= RHAT_LIMIT and self.ess >= LEAST_ESS
 
     @property
+    def is_far_off(self) -> bool:
+        """Whether long chains would have to be many times longer."""
+        return self.iterations >= _LONG and self.ess < LEAST_ESS / 10
+
+    @property
     def sentence(self) -> str:
         chains = f"{len(self.draws)} chain{'s' * (len(self.draws) > 1)}"
         evidence = (
@@ -82,5 +88,10 @@ class Convergence:
             return f"Converged {evidence}."
         return (
             f"NOT converged {evidence} (wanted: at most {RHAT_LIMIT} and at least {LEAST_ESS}). "
-            "Ask for more iterations before you rely on these results."
+            + (
+                "Ask for more iterations before you rely on these results."
+                if not self.is_far_off
+                else "More iterations are unlikely to help: the data leave some parameters open. "
+                "Merge or drop attributes that few items measure, or fit a simpler model."
+            )
         )

@@ -8,7 +8,7 @@ prevalences toward one another. The data choose ρ, n, m and τ. The answers do 
 scale of any z_k, which only the prior sets.
 """
 
-from math import exp, inf, lgamma, log, sqrt
+from math import copysign, exp, inf, lgamma, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from psysim.cdm.gibbs.words import inline, lane_kernel
 from psysim.numerics.jit import helper
 from psysim.numerics.triangular import cholesky, multiply_transposed, solve, solve_transposed
 
-GREATEST_COMMON_CORRELATION = 0.95
+_GREATEST_COMMON = 0.95  # share of the way from 0 to a singular R, on either side
 _COMMON, _WEIGHT, _CENTRE, _CLOSENESS = range(4)  # ρ, n, m and 1 / τ²
 _WALK_STEPS = 3
 
@@ -37,6 +37,7 @@ class LatentNormal(NamedTuple):
     persons: int
     sums: np.ndarray  # Σ (z − μ) over examinees
     scatter: np.ndarray  # the lower triangle of Σ (z − μ)(z − μ)ᵀ
+    ones: np.ndarray
     work: np.ndarray
     stream: np.ndarray
 
@@ -57,6 +58,7 @@ def new_latent_normal(
         persons,
         np.zeros(attributes),
         np.zeros((attributes, attributes)),
+        np.ones(attributes),
         np.zeros((attributes, attributes)),
         new_stream(rng),
     )
@@ -70,7 +72,7 @@ def draw_latent_normal(state: LatentNormal, reflected: bool) -> None:
         _draw_target(state)
         _draw_level_sd(state)
     draw_normal_family(
-        state.mean, state.priors[1:], state.stream, state.learnt[_CENTRE:], reflected
+        state.mean, state.ones, state.priors[1:], state.stream, state.learnt[_CENTRE:], reflected
     )
     _draw_precision(state, reflected)
     _draw_mean(state, reflected)
@@ -112,16 +114,19 @@ def _factor_posterior(state: LatentNormal, common: float, weight: float) -> None
 
 @inline
 def _draw_target(state: LatentNormal) -> None:
-    """Move √ρ and log n, whose priors are flat, by Metropolis steps with Σ integrated out."""
+    """Move ±√|ρ| and log n, whose priors are flat, by Metropolis steps with Σ integrated out."""
     attributes, stream, density = len(state.mean), state.stream, -inf
     for step in range(_WALK_STEPS + 1):
         common, weight = state.learnt[_COMMON], state.learnt[_WEIGHT]
         if step:
             size = 4 * 8 ** -uniform(stream) / sqrt(attributes)
-            common = (sqrt(common) + size * normal(stream) / 8) ** 2
+            root = copysign(sqrt(abs(common)), common) + size * normal(stream) / 8
+            common = root * abs(root)
             weight *= exp(size * normal(stream))
         least, most = state.priors[0]
-        if not (common <= GREATEST_COMMON_CORRELATION and least <= weight <= most):
+        if not (
+            max(common, -common * (attributes - 1)) <= _GREATEST_COMMON and least <= weight <= most
+        ):
             continue
         _factor_posterior(state, common, weight)
         freedom = weight + attributes - 1

@@ -1,9 +1,10 @@
 """The normal priors on the probit coefficients λ of the items, and the parts of them that learn.
 
 Under the pooled prior, the probits of the steps' lowest groups are normal around a mean, with a
-precision, that all steps share. So are those of the highest groups. The groups between follow
-zero-mean priors on λ, whose scale is left free for each step, so that they say only how the rise
-is shared out.
+precision, that all steps share. So are those of the highest groups. Each step has a Gamma weight on
+both precisions, which makes the normals Student's t and lets an odd item stand apart. The groups
+between follow zero-mean priors on λ, whose scale is left free for each step, so that they say only
+how the rise is shared out.
 
 Fixed SDs fail on a step with many attributes: its coefficients add up to groups that lie far
 apart, and the chain escapes that by emptying them. There, each SD is divided by the number of
@@ -22,6 +23,7 @@ from psysim.cdm.models.items import GroupLayout
 # The rows of the table of cells: η, λ less its prior mean, and the precision shrunk and unshrunk.
 ETA, OFFSET, PRECISION, _BASE_PRECISION = range(4)
 LOWEST, HIGHEST = range(2)  # the rows of the pool, each a mean and a precision
+POOL_FREEDOM = 2  # degrees of freedom
 POOL_MEANS = (-0.8, 0.5), (0.8, 0.5)  # the mean and SD of the prior on each: P is near 0.2 and 0.8
 
 
@@ -46,13 +48,22 @@ class ItemPriors:
         self.cells = np.array([baseline + order * main_effect, coefficients - mean, sd**-2, sd**-2])
         self.pool = np.array([[mean, self._pools] for mean, _ in POOL_MEANS], float)
         self._pool_priors = np.array([[each, sampling.item_spread_prior] for each in POOL_MEANS])
-        self._ends = np.empty(len(layout.widths))
+        self._ends, self.weights = np.empty((2, len(layout.widths))), np.ones(len(layout.widths))
         self._cell_start, self._shrinkage_prior = layout.offsets, sampling.shrinkage_prior
 
     def update(self, stream: np.ndarray, reflected: bool) -> None:
         start, cells = self._cell_start, self.cells
         if self._pools:
-            _pool(start, self._pool_priors, stream, self._ends, self.pool, cells, reflected)
+            _pool(
+                start,
+                self._pool_priors,
+                stream,
+                self._ends,
+                self.weights,
+                self.pool,
+                cells,
+                reflected,
+            )
         if len(self._wide):
             _shrink(self._wide, start, *self._shrinkage_prior, stream, cells)
 
@@ -63,23 +74,29 @@ def _pool(
     priors: np.ndarray,
     stream: np.ndarray,
     ends: np.ndarray,
+    weights: np.ndarray,
     pool: np.ndarray,
     cells: np.ndarray,
     reflected: bool,
 ) -> None:
-    """Update the pool, and the factor on the precisions p of each step's d other coefficients.
+    """Update the pool, the weights, and a factor on the precisions p of each step's d effects.
 
     That factor is Gamma((d − 1) / 2, Σ p λ² / 2). Summed out, it leaves the density
     (Σ p λ²)^((1 − d) / 2), which gives every size of the rise the same mass.
     """
     for side in range(2):
-        for step in range(len(ends)):
-            ends[step] = cells[ETA, cell_start[step + side] - side]
-        draw_normal_family(ends, priors[side], stream, pool[side], reflected)
-    for step in range(len(ends)):
+        for step in range(len(weights)):
+            ends[side, step] = cells[ETA, cell_start[step + side] - side]
+        draw_normal_family(ends[side], weights, priors[side], stream, pool[side], reflected)
+    for step in range(len(weights)):
+        if not reflected:
+            squares = float(POOL_FREEDOM)
+            for side in range(2):
+                squares += pool[side, 1] * (ends[side, step] - pool[side, 0]) ** 2
+            weights[step] = 2 * exp(log_gamma(stream, POOL_FREEDOM / 2 + 1)) / squares
         first, end = cell_start[step], cell_start[step + 1]
         cells[OFFSET, first] = cells[ETA, first] - pool[LOWEST, 0]
-        cells[PRECISION, first] = pool[LOWEST, 1]
+        cells[PRECISION, first] = pool[LOWEST, 1] * weights[step]
         if end - first == 2:
             cells[PRECISION, first + 1] = 0
         elif not reflected:

@@ -23,6 +23,7 @@ def _check(spec: Specification) -> None:
 
 def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> MethodResult:
     from psysim.cdm.classification import classify
+    from psysim.cdm.gibbs.convergence import LEAST_ESS
     from psysim.cdm.gibbs.sampler import lengths, sample
 
     sampling, threads = sampling_for(spec.sampling, spec.em), 1
@@ -64,6 +65,8 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         )
     if decision == "marginal" or len(scores) <= _AMPLE:
         probability = posterior.probability_of(profile)
+    slow = np.array(spec.q.attributes)[state.sample_sizes[posterior.layout.size :] < LEAST_ESS]
+    notes = [f"the chains disagree on the prevalence of {', '.join(slow)}."]
     return MethodResult(
         posterior.mastery,
         profile,
@@ -73,6 +76,7 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         person_columns={"map_probability": probability},
         summary=summary,
         measures={"converged": float(state.converged), "rhat": state.rhat, "ess": state.ess},
+        notes=notes if state.is_far_off and len(slow) else [],
     )
 
 

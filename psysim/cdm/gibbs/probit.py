@@ -1,7 +1,8 @@
 """Item parameters of probit G-DINA: P(group g) = Φ(η_g), with η_g = Σ λ_S over the subsets S of g.
 
-The coefficients λ have independent normal priors, cut to the region that `coefficient_prior`
-names. Answers enter through each group's counts, so there is no latent normal for each answer.
+The priors of `item_priors` are cut to the region that `coefficient_prior` names. Answers enter
+through each group's counts, so there is no latent normal for each answer. Pooled DINA and DINO
+items are the case of two groups.
 """
 
 from math import erfc, exp, inf, log, nan, pi, sqrt
@@ -46,6 +47,7 @@ class Probit:
             self._stream,
             self._cells,
             self._priors.pool[HIGHEST],
+            self._priors.weights,
             self.probabilities,
             self.log_chance,
             reflected,
@@ -61,6 +63,7 @@ def _draw(
     stream: np.ndarray,
     cells: np.ndarray,
     highest: np.ndarray,
+    weights: np.ndarray,
     probabilities: np.ndarray,
     log_chance: np.ndarray,
     reflected: bool,
@@ -82,8 +85,8 @@ def _draw(
             cell, eta = first + group, cells[ETA, first + group]
             prior = _prior_along(cells, cell, held)
             if not held:  # the highest group moves, and it has a mean and precision of its own
-                gap = cells[ETA, first + groups - 1] - highest[0]
-                prior = prior[0] + highest[1], prior[1] + highest[1] * gap
+                gap, pull = cells[ETA, first + groups - 1] - highest[0], highest[1] * weights[step]
+                prior = prior[0] + pull, prior[1] + pull * gap
             shift = _mirror_shift(counts, cell, eta, prior) if reflected and alone else nan
             if low < shift < high:
                 shift = _metropolis(

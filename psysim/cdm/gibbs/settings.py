@@ -182,7 +182,7 @@ def check_sampling(
     if model not in SAMPLED_MODELS:
         raise InputError(
             f"The Gibbs sampler fits dina, dino and gdina, but not {model}. "
-            "Fit gdina, which contains it, or use method em."
+            "Fit gdina, which contains it, or use method bayes-modal or em."
         )
     if sampling.sampler == "simultaneous" and attributes > SIMULTANEOUS_LIMIT:
         raise InputError(

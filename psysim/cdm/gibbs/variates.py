@@ -57,23 +57,29 @@ def log_gamma(stream: np.ndarray, shape: float) -> float:
 
 @helper(_nrt=False)
 def draw_normal_family(
-    values: np.ndarray, priors: np.ndarray, stream: np.ndarray, family: np.ndarray, reflected: bool
+    values: np.ndarray,
+    weights: np.ndarray,
+    priors: np.ndarray,
+    stream: np.ndarray,
+    family: np.ndarray,
+    reflected: bool,
 ) -> None:
     """Update the mean and precision of the normal family that some values come from.
 
-    `priors` has the mean and SD of the former, and the Gamma shape and rate of the latter. A
-    reflection takes the mean to its mirror image, and leaves the precision.
+    `priors` has the mean and SD of the former, and the Gamma shape and rate of the latter. Each
+    value's weight multiplies its precision. A reflection only mirrors the mean.
     """
     (expected, sd), (shape, rate) = priors[0], priors[1]
-    precision, weighted = sd**-2 + len(values) * family[1], expected / sd**2
-    for value in values:
-        weighted += value * family[1]
+    precision, weighted = sd**-2, expected / sd**2
+    for at in range(len(values)):
+        precision += weights[at] * family[1]
+        weighted += weights[at] * family[1] * values[at]
     if reflected:
         family[0] = 2 * weighted / precision - family[0]
         return
     family[0] = weighted / precision + normal(stream) / sqrt(precision)
-    for value in values:
-        rate += (value - family[0]) ** 2 / 2
+    for at in range(len(values)):
+        rate += weights[at] * (values[at] - family[0]) ** 2 / 2
     family[1] = exp(log_gamma(stream, shape + len(values) / 2)) / rate
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from psysim.cdm.models.items import in_blocks
 from psysim.cdm.models.posterior import Parameters
+from psysim.cdm.models.qmatrix import QMatrix
 
+_MOST_PERSONS = 5000  # that are looked at for reversed items
 _LEAST_PERSONS = 4  # Fisher's z has variance 1 / (n − 3)
 
 
@@ -34,6 +36,16 @@ def absolute_fit(scores: np.ndarray, fit: Parameters) -> AbsoluteFit:
     pairs |= {"observed": observed, "expected": expected, "z": z, "p": p}
     srmsr = np.sqrt(np.mean((observed - expected) ** 2)) if len(z) else np.nan
     return AbsoluteFit(float(srmsr), pairs)
+
+
+def reversed_items(scores: np.ndarray, q: QMatrix, mastery: np.ndarray) -> np.ndarray:
+    """Return the items whose scores clearly fall as mastery of their attributes rises."""
+    rows = slice(None, None, 1 + len(scores) // _MOST_PERSONS)
+    scores, needs = scores[rows], q.pooled().needs[q.first_steps[:-1]]
+    pair = np.ma.array([scores, mastery[rows] @ needs.T], mask=[scores < 0] * 2)
+    score, ability = (pair - pair.mean(axis=1, keepdims=True)) / pair.std(axis=1, keepdims=True)
+    z = (score * ability).sum(axis=0) / np.ma.sqrt(score.count(axis=0))
+    return z.filled(0) < -2.5
 
 
 def _observed_correlations(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -126,7 +126,10 @@ def _information(
             curvature = derivatives.T @ curvature @ derivatives
         count, shares = len(curvature), model.proportions[free]
         information[:count, :count] += curvature
-        if prior.persons:
+        if fit.population_terms is not None:
+            terms = fit.population_terms
+            information[count:, count:] += prior.persons * terms.T @ terms
+        elif prior.persons:
             spread = np.diag(shares) - np.outer(shares, shares)
             information[count:, count:] += prior.persons * len(fit.profiles) * spread
     return information

@@ -69,9 +69,9 @@ def analyse(
         used, diagnosed = run_method("em" if method == "pvaf" else method, data.scores, spec, rng)
         estimate, found = diagnosed.profile, _measures_of(diagnosed, data, classifier.intervals)
         if method == "auto":
-            found["chose_em"] = float(used == "em")
+            found["chose_em"] = float(used.method == "em")
         if classifier.reported_accuracy and diagnosed.parameters:
-            reported = expected_accuracy(data.scores, spec, diagnosed, rng)
+            reported = expected_accuracy(data.scores, used.spec, diagnosed, rng)
 
     if measures.get("converged") == 0:  # the fit behind a suggested Q-matrix counts too
         found["converged"] = 0.0
