@@ -155,8 +155,9 @@ def test_the_log_likelihood_follows_from_the_tables(model, method):
 )
 def test_the_default_is_the_method_that_it_names(persons, options, method, reason):
     answers, _ = dina_answers(NEEDS, persons)
-    chosen, asked = (psysim.fit(answers, NEEDS, method=m, **options) for m in (None, method))
-    assert chosen.equals(asked)
+    chosen = psysim.fit(answers, NEEDS, **options)
+    named = {"method": method} | ({"structure": "higher-order"} if method == "bayes-modal" else {})
+    assert chosen.equals(psysim.fit(answers, NEEDS, **named | options))
     line = chosen.overview.splitlines()[0]
     assert line.startswith(f"Method: {method} ") and reason in line
     assert not any("not used" in note for note in chosen.summary["notes"])
