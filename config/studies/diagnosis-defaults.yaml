@@ -1,7 +1,7 @@
 title: The default estimator against known truths
 experiment: diagnosis
 seed: 2027
-replications: 16
+replications: 12
 
 settings:
   reported_accuracy: true

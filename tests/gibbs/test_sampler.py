@@ -218,6 +218,14 @@ def test_a_tail_that_mixes_badly_is_not_called_converged():
     assert not Convergence(draws, 1500).converged
 
 
+def test_chains_that_cannot_converge_within_the_default_limit_give_up(monkeypatch):
+    items, _, scores = simulate(4, persons=40, attributes=2, items=4)
+    monkeypatch.setattr("psysim.cdm.gibbs.sampler._TELLING", 1400)
+    monkeypatch.setattr(Convergence, "ess", 1)
+    assert fit(scores, items.q, chains=1).iterations == 1400
+    assert fit(scores, items.q, chains=1, max_iterations=2100).iterations == 2100
+
+
 def test_long_chains_that_disagree_are_not_told_to_go_on():
     draws = np.random.default_rng(5).normal(size=(4, 1000, 2))
     draws[0] += 5

@@ -9,7 +9,7 @@ import numpy as np
 
 from psysim.cdm.decision import JOINT_LIMIT, Decision
 from psysim.cdm.gibbs.chain import Chain, Problem
-from psysim.cdm.gibbs.convergence import Convergence
+from psysim.cdm.gibbs.convergence import LEAST_ESS, Convergence
 from psysim.cdm.gibbs.likelihood import pack_answers
 from psysim.cdm.gibbs.posterior import Posterior
 from psysim.cdm.gibbs.settings import Sampling, check_sampling
@@ -18,7 +18,9 @@ from psysim.cdm.models.items import CdmName, GroupLayout
 from psysim.cdm.models.qmatrix import QMatrix
 
 _SHORTEST = 1000
-_LIMITS = {10_000: 81_000, 30_000: 27_000, 100_000: 9000}  # up to so many persons: iterations
+# Up to so many persons: iterations.
+_LIMITS = {1000: 243_000, 10_000: 81_000, 30_000: 27_000, 100_000: 9000}
+_TELLING = 64_000  # iterations, after which a chain's pace shows whether the limit will do
 _LIMIT_BEYOND = 3000
 _PERSONS_FOR_THREADS = 5000  # with fewer, threads mostly wait for Python's lock
 
@@ -49,6 +51,9 @@ def sample(
         _run(chains, length, threads if len(scores) >= _PERSONS_FOR_THREADS else 1, progress)
         convergence = Convergence(np.array([chain.judged_draws() for chain in chains]), length)
         if length == checkpoints[-1] or convergence.converged:
+            break
+        may_give_up = length >= _TELLING and not sampling.max_iterations
+        if may_give_up and convergence.ess * checkpoints[-1] / length < LEAST_ESS / 2:
             break
     return Posterior(chains, convergence)
 

@@ -49,8 +49,8 @@ class Sampling(Settings):
     max_iterations: Annotated[Iterations | None, When("iterations left out", iterations=None)] = (
         None
     )
-    """The length at which chains that run until convergence give up. By default 81,000, and
-    less on large data."""
+    """The length at which chains that run until convergence give up. By default 243,000, and
+    less with over 1,000 persons."""
     chains: int = Field(4, ge=1, le=64)
     """The number of chains, each from a random start of its own."""
     accelerate: bool = True
