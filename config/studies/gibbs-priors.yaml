@@ -36,7 +36,7 @@ factors:
     independent: {population: independent}
     divergent hierarchy: {hierarchy: divergent}
     clusters with links: {population: clustered, hierarchy: "A1>A2>A3,A6>A7,A11>A12"}
-  method:
+  classifier:
     oracle: {method: oracle}
     default: {method: gibbs}
     higher-order: {method: gibbs, prior: higher-order, item_prior: fixed}
@@ -56,7 +56,7 @@ report:
     - The samplers are told the true hierarchy. The oracle knows the items and the population.
     - All methods decide attribute by attribute.
     - >-
-      Four chains run until they have converged, or to 81,000 iterations. Under the Dirichlet prior
+      Four chains run until they have converged, for at most 81,000 iterations. Under the Dirichlet prior
       (δ = 0.01), which mixes far more slowly, they stop at 16,000, and no claim rests on it.
   notes:
     - >-
@@ -66,7 +66,7 @@ report:
   labels:
     model: Model
     population: Population
-    method: Method
+    classifier: Method
     pmr: Profiles right
     aamr: Attributes right
     item_rmse: Item RMSE
@@ -75,26 +75,26 @@ report:
     ess: Least ESS
     seconds: CPU seconds
   measures: [pmr, aamr]
-  compare: method
+  compare: classifier
   tables:
     - name: recovery
       caption: The shares of attributes and of whole profiles that are right.
       measures: [aamr, pmr]
       panels: measure
       rows: [model, population]
-      columns: method
+      columns: classifier
     - name: convergence
       caption: Convergence, its cost, and the error of the item parameters.
       measures: [converged, rhat, ess, seconds, item_rmse]
-      subset: {method: [default, higher-order, Dirichlet]}
-      rows: [model, population, method]
+      subset: {classifier: [default, higher-order, Dirichlet]}
+      rows: [model, population, classifier]
       columns: measure
   figures:
     - name: attributes
       caption: The share of attributes that are right.
       measures: aamr
       x: population
-      lines: method
+      lines: classifier
       rows: model
   claims:
     - text: >-
@@ -102,7 +102,7 @@ report:
         true parameters in attribute accuracy.
       kind: no-worse
       measure: aamr
-      factor: method
+      factor: classifier
       levels: [default, oracle]
       better: higher
       margin: 0.015
@@ -112,7 +112,7 @@ report:
         higher-order prior.
       kind: no-worse
       measure: aamr
-      factor: method
+      factor: classifier
       levels: [default, higher-order]
       better: higher
       margin: 0.01
@@ -120,7 +120,7 @@ report:
     - text: With three clusters, the default classifies better than the higher-order prior.
       kind: beats
       measure: [aamr, pmr]
-      factor: method
+      factor: classifier
       levels: [default, higher-order]
       better: higher
       subset: {population: three clusters}

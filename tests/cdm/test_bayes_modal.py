@@ -45,7 +45,8 @@ def test_a_general_optimiser_finds_the_same_mode(model):
     first = np.full(groups, 0.5)
     first[places[0]], first[places[-1]] = 0.3, 0.7
     start = np.r_[np.zeros(4), np.linalg.lstsq(design, link(first))[0]]
-    passing, shares = unpacked(minimize(cost, start, method="SLSQP", tol=1e-10).x)
+    rough = minimize(cost, start, method="SLSQP", tol=1e-10).x
+    passing, shares = unpacked(minimize(cost, rough, method="BFGS", jac="3-point").x)
 
     result = cdm.diagnose(DATA.scores, q, model, "bayes-modal", tolerance=1e-6, **PRIORS)
     fit = result.parameters

@@ -55,7 +55,9 @@ def test_recorded_answers_give_labelled_estimates_and_traces(tmp_path):
     scores[:, q.needs[:, 2]] = -1  # nothing now measures the third attribute
     found = gibbs_fit.analyse((scores, q), rng, gibbs_fit.SampledModel(model="dina"), Sampling())
     wide = found["open_upper"] - found["open_lower"] > 0.4
-    assert list(wide["open_parameter"][wide]) == ["prevalence[A3]"]
+    unanswered = np.array(q.items)[q.needs[:, 2]]
+    of_items = {f"{kind}[{item}]" for kind in ("guess", "slip") for item in unanswered}
+    assert set(wide["open_parameter"][wide].values) - of_items == {"prevalence[A3]"}
 
 
 @pytest.mark.parametrize(
