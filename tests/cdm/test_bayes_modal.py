@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.optimize import minimize
+from scipy.optimize import LinearConstraint, minimize
 from scipy.special import expit, logit, softmax
 
 from psysim import cdm
@@ -45,8 +45,11 @@ def test_a_general_optimiser_finds_the_same_mode(model):
     first = np.full(groups, 0.5)
     first[places[0]], first[places[-1]] = 0.3, 0.7
     start = np.r_[np.zeros(4), np.linalg.lstsq(design, link(first))[0]]
-    rough = minimize(cost, start, method="SLSQP", tol=1e-10).x
-    passing, shares = unpacked(minimize(cost, rough, method="BFGS", jac="3-point").x)
+    # Under R-RUM the mode lies on a bound, where clipping alone would leave a kink.
+    bounds = LinearConstraint(np.pad(design, [(0, 0), (4, 0)]), link(1e-4), link(1 - 1e-4))
+    passing, shares = unpacked(
+        minimize(cost, start, method="SLSQP", tol=1e-10, constraints=bounds).x
+    )
 
     result = cdm.diagnose(DATA.scores, q, model, "bayes-modal", tolerance=1e-6, **PRIORS)
     fit = result.parameters
