@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from psysim.numerics.lean import lean_kernel
+
 
 @dataclass(eq=False)
 class Answers:
@@ -19,3 +21,23 @@ class Answers:
 
     def active_scores(self) -> np.ndarray:
         return self.scores[self.active, : self.count]
+
+
+def packed(scores: np.ndarray) -> Answers:
+    """Return persons × items scores with the answers first, so that kernels meet no gaps."""
+    shape = len(scores), scores.shape[1] + 1
+    items, given = np.empty(shape, np.int32), np.full(shape, -1, np.int8)
+    count = _pack(scores, items, given)
+    return Answers(items, given, np.flatnonzero(given[:, 0] >= 0), count)
+
+
+@lean_kernel
+def _pack(scores: np.ndarray, items: np.ndarray, given: np.ndarray) -> int:
+    most = np.uint64(0)
+    for row in range(len(scores)):
+        count = np.uint64(0)
+        for item in range(scores.shape[1]):  # an answer overwrites a gap: there is no branch
+            items[row, count], given[row, count] = item, scores[row, item]
+            count += np.uint64(scores[row, item] >= 0)
+        most = count if count > most else most
+    return int(most)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from psysim.irt.answers import Answers
+from psysim.irt.answers import Answers, packed
 from psysim.irt.bank import FLAT_SLOPE, Bank
 from psysim.irt.bundles import WORTHWHILE_PERSONS, bundled
 from psysim.irt.grids import SINGLE, Grid, check_virtual_items, grid_for, virtual_items
@@ -164,6 +164,7 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
     length_matters = estimation.estimator == "eap" and item_count > SINGLE.capacity(bank)
     length = _longest_test(scores) if length_matters else item_count
     bundle = persons >= WORTHWHILE_PERSONS and length == item_count
+    packing = not bundle and isinstance(estimation.estimator, str)
     size = block_size(bank, estimation, length)
     items = np.tile(np.arange(item_count, dtype=np.int32), (min(size, persons), 1))
     result = Estimates.empty(persons)
@@ -171,7 +172,9 @@ def estimate_abilities(bank: Bank, scores: np.ndarray, estimation: Estimation) -
         rows = slice(first, first + size)
         block = np.array(scores[rows], np.int8, order="C")
         answers = Answers(items, block, np.arange(len(block)), item_count)
-        if block[:, 0].min() < 0:  # only then can a person have no answers
+        if packing:
+            answers = packed(block) if block.min() < 0 else answers
+        elif block[:, 0].min() < 0:  # only then can a person have no answers
             answers.active = np.flatnonzero(block.max(axis=1) >= 0)
         estimator = Estimator(bank, estimation, np.zeros(len(block)), length)
         estimator.update(answers, bundle)
