@@ -65,8 +65,10 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         )
     if decision == "marginal" or len(scores) <= _AMPLE:
         probability = posterior.probability_of(profile)
+    notes = []
     slow = np.array(spec.q.attributes)[state.sample_sizes[posterior.layout.size :] < LEAST_ESS]
-    notes = [f"the chains disagree on the prevalence of {', '.join(slow)}."]
+    if state.is_far_off and len(slow):
+        notes.append(f"the chains disagree on the prevalence of {', '.join(slow)}.")
     return MethodResult(
         posterior.mastery,
         profile,
@@ -76,7 +78,7 @@ def _run(scores: np.ndarray, spec: Specification, rng: np.random.Generator) -> M
         person_columns={"map_probability": probability},
         summary=summary,
         measures={"converged": float(state.converged), "rhat": state.rhat, "ess": state.ess},
-        notes=notes if state.is_far_off and len(slow) else [],
+        notes=notes,
     )
 
 

@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from psysim.cdm.gibbs.words import exp, inline, split, sqrt, where
+from psysim.cdm.gibbs.words import exp, inline, polynomial, split, sqrt, where
 from psysim.numerics.lanes import Lanes
 
 FARTHEST = 9.0  # standard deviations; beyond them, a tail's mass counts as it does there
@@ -37,17 +37,9 @@ _LOG = _interpolated(lambda offset: math.log(1.5 + offset), -0.5, 0.5)
 
 
 @inline
-def _polynomial(terms: tuple, x: Lanes) -> Lanes:
-    value = terms[0] * x + terms[1]
-    for term in terms[2:]:
-        value = value * x + term
-    return value
-
-
-@inline
 def log(x: Lanes) -> Lanes:
     mantissa, exponent = split(x)
-    return exponent * math.log(2) + _polynomial(_LOG, mantissa - 1.5)
+    return exponent * math.log(2) + polynomial(_LOG, mantissa - 1.5)
 
 
 @inline
@@ -55,14 +47,14 @@ def tails(x: Lanes) -> tuple[Lanes, Lanes]:
     """Return Φ(x) and 1 − Φ(x), each with a small relative error."""
     distance = min(max(x, 0 - x), FARTHEST)
     t = 1 / (distance * 0.3 + 1)
-    beyond = exp(distance * distance * -0.5) * t * _polynomial(_TAIL, t)
+    beyond = exp(distance * distance * -0.5) * t * polynomial(_TAIL, t)
     return where(x < 0, beyond, 1 - beyond), where(x < 0, 1 - beyond, beyond)
 
 
 @inline
 def _distance(radius: Lanes) -> Lanes:
     """Return the x whose upper tail has the mass exp(−radius² / 2), for lanes or one number."""
-    return radius - _polynomial(_SHORTFALL, 1 / (radius + 2))
+    return radius - polynomial(_SHORTFALL, 1 / (radius + 2))
 
 
 @inline

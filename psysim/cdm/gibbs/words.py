@@ -80,6 +80,15 @@ def repeat(number: float) -> Lanes:
     return spread(np.float32(number))
 
 
+@inline
+def polynomial(coefficients: tuple, x: Lanes) -> Lanes:
+    """Evaluate by Horner's rule. The highest power comes first."""
+    value = coefficients[0] * x + coefficients[1]
+    for coefficient in coefficients[2:]:
+        value = value * x + coefficient
+    return value
+
+
 EXP_LIMIT = 60.0  # keeps products of the result clear of overflow and of slow subnormal numbers
 BITS_OF_1, _BITS_OF_2_TO_23 = 0x3F800000, 0x4B000000  # as float32
 _LOG2_E = 1 / log(2)
@@ -93,9 +102,7 @@ def exp(x: Lanes) -> Lanes:
     power = max(min(x, EXP_LIMIT), -EXP_LIMIT) * _LOG2_E
     rounded = power + _ROUNDER
     rest = power - (rounded - _ROUNDER)
-    value = _TAYLOR[0] * rest + _TAYLOR[1]
-    for coefficient in _TAYLOR[2:]:
-        value = value * rest + coefficient
+    value = polynomial(_TAYLOR, rest)
     return reinterpret(reinterpret(value) + (reinterpret(rounded) << 23))
 
 
